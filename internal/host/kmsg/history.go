@@ -1,0 +1,88 @@
+package kmsg
+
+import (
+	"slices"
+	"time"
+
+	"github.com/taintd/taintd/probes"
+)
+
+// These bound the history at about 4 MiB, whatever floods the log.
+const (
+	maxSeries = 1024
+	maxEvents = 128
+	maxText   = 200
+	maxDevice = 64
+	// An event older than this is dropped before younger ones are merged.
+	keepFor = time.Hour
+)
+
+type seriesKey struct{ kind, device string }
+
+// A Series is the lines of one kind about one device.
+type Series struct {
+	Events []probes.Event
+	// Text is the latest line.
+	Text string
+}
+
+// Last returns the position of the latest line, or 0 if there is none.
+func (s Series) Last() uint64 {
+	if len(s.Events) == 0 {
+		return 0
+	}
+	return s.Events[len(s.Events)-1].Position
+}
+
+type series struct {
+	Series
+	// wanted is set once a check has asked for the series.
+	wanted bool
+}
+
+// history keeps each device's lines apart, so that a flood about a pod's
+// volume cannot push out the one line about the system disk.
+type history map[seriesKey]*series
+
+func (h history) add(key seriesKey, event probes.Event, text string) {
+	s := h[key]
+	if s == nil {
+		if len(h) >= maxSeries {
+			h.evict()
+		}
+		s = &series{}
+		h[key] = s
+	}
+	s.Events, s.Text = Append(s.Events, event), text
+}
+
+// evict drops the series that has been quiet longest, sparing wanted ones.
+func (h history) evict() {
+	var key seriesKey
+	var victim *series
+	for k, s := range h {
+		if victim == nil || (victim.wanted && !s.wanted) || (victim.wanted == s.wanted && s.Last() < victim.Last()) {
+			key, victim = k, s
+		}
+	}
+	delete(h, key)
+}
+
+// Append adds an event to a list of bounded length. In a full list the two
+// events closest in time become one, which keeps the count.
+func Append(events []probes.Event, event probes.Event) []probes.Event {
+	if len(events) < maxEvents {
+		return append(events, event)
+	}
+	if event.At-events[0].At > keepFor {
+		return append(slices.Delete(events, 0, 1), event)
+	}
+	closest := 0
+	for i := range len(events) - 1 {
+		if events[i+1].At-events[i].At < events[closest+1].At-events[closest].At {
+			closest = i
+		}
+	}
+	events[closest].Count += events[closest+1].Count
+	return append(slices.Delete(events, closest+1, closest+2), event)
+}

@@ -1,0 +1,131 @@
+package volumes
+
+import (
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"golang.org/x/sys/unix"
+)
+
+// The calls in this file touch watched filesystems. They run in the worker.
+
+// Usage is what statfs says.
+type Usage struct {
+	// FreeBytes leaves out the blocks reserved for root.
+	Bytes, FreeBytes   uint64
+	Inodes, FreeInodes uint64
+}
+
+// look resolves path as the host would, and measures its filesystem.
+func look(root, path string, reached func(dir string)) answer {
+	dir, err := securejoin.SecureJoinVFS(root, path, &trail{reached: reached})
+	if err != nil {
+		return failure("resolve", err)
+	}
+	a := answer{Dir: []byte(dir)}
+	var info unix.Stat_t
+	if err := retry(func() error { return unix.Stat(dir, &info) }); err != nil {
+		return a.failed("stat", err)
+	}
+	var fs unix.Statfs_t
+	if err := retry(func() error { return unix.Statfs(dir, &fs) }); err != nil {
+		return a.failed("statfs", err)
+	}
+	if info.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return a.failed("stat", unix.ENOTDIR)
+	}
+	// Blocks are counted in Frsize. Bsize, which gopsutil uses, is only the
+	// preferred size of a transfer, and differs on FUSE and virtiofs.
+	block := uint64(fs.Frsize)
+	if block == 0 {
+		block = uint64(fs.Bsize)
+	}
+	a.Usage = Usage{Bytes: fs.Blocks * block, FreeBytes: fs.Bavail * block, Inodes: fs.Files, FreeInodes: fs.Ffree}
+	return a
+}
+
+// trail tells where a symlink has led before each step there, since the step
+// may never return and the mount that it hangs on decides how bad that is.
+type trail struct {
+	reached func(dir string)
+	linked  bool
+}
+
+func (t *trail) Lstat(name string) (os.FileInfo, error) {
+	if t.linked {
+		t.reached(filepath.Clean(name))
+	}
+	return os.Lstat(name)
+}
+
+func (t *trail) Readlink(name string) (string, error) {
+	t.linked = true
+	return os.Readlink(name)
+}
+
+// write makes a small synced write in dir, to a file that has no name, so that
+// not even a crash leaves it behind.
+func write(dir, fallbackName string) answer {
+	a := writeBlock(dir, fallbackName)
+	var fs unix.Statfs_t
+	a.ReadOnlyView = a.Errno == unix.EROFS && unix.Statfs(dir, &fs) == nil && fs.Flags&unix.ST_RDONLY != 0
+	return a
+}
+
+func writeBlock(dir, fallbackName string) answer {
+	file, err := os.OpenFile(dir, unix.O_TMPFILE|os.O_WRONLY, 0o600)
+	if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EISDIR) {
+		file, err = createUnlinked(filepath.Join(dir, fallbackName))
+	}
+	if err != nil {
+		return failure("create", err)
+	}
+	defer file.Close()
+	block := make([]byte, 4096)
+	_, _ = rand.Read(block) // a filesystem that compresses would not write zeros
+	if _, err := file.Write(block); err != nil {
+		return failure("write", err)
+	}
+	if err := file.Sync(); err != nil {
+		return failure("fsync", err)
+	}
+	return answer{}
+}
+
+// createUnlinked stands in for O_TMPFILE on NFS and most FUSE filesystems. The
+// name is the same each time, so what a crash leaves is removed by the next write.
+func createUnlinked(path string) (*os.File, error) {
+	const flags = os.O_CREATE | os.O_EXCL | os.O_WRONLY
+	file, err := os.OpenFile(path, flags, 0o600)
+	if errors.Is(err, os.ErrExist) && unix.Unlink(path) == nil {
+		file, err = os.OpenFile(path, flags, 0o600)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := retry(func() error { return unix.Unlink(path) }); err != nil && !errors.Is(err, unix.ENOENT) {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// retry repeats a call that the Go runtime's own signals interrupted.
+func retry(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
+func failure(op string, err error) answer { return answer{}.failed(op, err) }
+
+func (a answer) failed(op string, err error) answer {
+	a.Op, a.Errno = op, unix.EINVAL
+	errors.As(err, &a.Errno)
+	return a
+}
