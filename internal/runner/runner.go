@@ -1,0 +1,184 @@
+// Package runner calls every check's probe at its own pace, and keeps the
+// latest findings. A probe that hangs or panics affects only its own check.
+package runner
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/host/boot"
+	"github.com/taintd/taintd/internal/host/kmsg"
+	"github.com/taintd/taintd/internal/host/volumes"
+	"github.com/taintd/taintd/internal/text"
+	"github.com/taintd/taintd/probes"
+)
+
+// Options is what a Runner needs.
+type Options struct {
+	Checks []check.Spec
+	// Root is absolute and has no symlinks.
+	Root     string
+	NodeName string
+	Settings *check.Settings
+}
+
+// Facts is what probes may know of the Node.
+type Facts struct {
+	Labels map[string]string
+	Memo   func(check, subject string) string
+}
+
+// Runner runs the checks.
+type Runner struct {
+	settings atomic.Pointer[check.Settings]
+	facts    atomic.Pointer[Facts]
+	log      *kmsg.Log
+	volumes  *volumes.Watcher
+	changed  chan struct{}
+
+	// mu guards the fields of each slot.
+	mu    sync.Mutex
+	slots []*slot
+}
+
+// Start begins to probe, and goes on until ctx ends.
+func Start(ctx context.Context, o Options) (*Runner, error) {
+	var rules []kmsg.Rule
+	for _, spec := range o.Checks {
+		rules = append(rules, spec.Rules...)
+	}
+	log, err := kmsg.New(o.Root, rules)
+	if err != nil {
+		return nil, err
+	}
+	r := &Runner{log: log, changed: make(chan struct{}, 1)}
+	r.volumes = volumes.NewWatcher(o.Root, o.NodeName, r.wakeEager)
+	r.Tell(Facts{Memo: func(string, string) string { return "" }})
+	for _, spec := range o.Checks {
+		r.slots = append(r.slots, newSlot(spec, check.Env{
+			Name: spec.Name, Root: o.Root, Log: log, Volumes: r.volumes.Volumes, Settings: r.settings.Load, Now: boot.Now,
+			Memo:  func(subject string) string { return r.facts.Load().Memo(spec.Name, text.Plain(subject)) },
+			Label: func(key string) string { return r.facts.Load().Labels[key] },
+		}))
+	}
+	r.Configure(ctx, o.Settings)
+	go log.Follow(ctx, func(device string) {
+		r.volumes.Kick(device)
+		r.wakeEager()
+	})
+	for _, s := range r.slots {
+		go r.run(ctx, s)
+	}
+	return r, nil
+}
+
+// Configure puts new settings in force. Findings stand until new ones replace them.
+func (r *Runner) Configure(ctx context.Context, settings *check.Settings) {
+	var wish volumes.Wish
+	if slices.ContainsFunc(r.slots, func(s *slot) bool { return strings.HasPrefix(s.spec.Name, "disk.") && !settings.Disabled[s.spec.Name] }) {
+		wish.Discover, wish.Write = settings.Discover, !settings.Disabled["disk.writable"] || !settings.Disabled["disk.latency"]
+		for _, p := range settings.Paths {
+			wish.Paths = append(wish.Paths, p.Path)
+			if p.ReadOnly != nil && *p.ReadOnly {
+				wish.NoWrite = append(wish.NoWrite, p.Path)
+			}
+		}
+	}
+	r.settings.Store(settings)
+	r.volumes.Watch(ctx, wish)
+	for _, s := range r.slots {
+		signal(s.wake)
+	}
+}
+
+// Tell gives the probes new facts, for their next call.
+func (r *Runner) Tell(facts Facts) { r.facts.Store(&facts) }
+
+// Redo drops a check's findings, which rest on outdated facts, and probes again.
+func (r *Runner) Redo(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.slots {
+		if s.spec.Name == name {
+			s.reset()
+			signal(s.wake)
+		}
+	}
+}
+
+// Changed gets a value when a finding has a new status or new evidence.
+func (r *Runner) Changed() <-chan struct{} { return r.changed }
+
+// Findings returns the latest of every enabled check. One that has not
+// reported has a finding that says so.
+func (r *Runner) Findings() []probes.Finding {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var all []probes.Finding
+	for _, s := range r.enabled() {
+		all = append(all, s.current()...)
+	}
+	return all
+}
+
+// Once waits until every check has reported, and returns the findings.
+func (r *Runner) Once(ctx context.Context) ([]probes.Finding, error) {
+	for {
+		if findings := r.Findings(); !slices.ContainsFunc(findings, waiting) {
+			return findings, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-r.changed:
+		case <-time.After(time.Second): // a probe that hangs signals nothing
+		}
+	}
+}
+
+// A Run tells how a check's probe has been doing.
+type Run struct {
+	Check string
+	// Succeeded is when it last had no unknown finding.
+	Succeeded time.Time
+	Took      time.Duration
+}
+
+// Runs returns a Run for every enabled check.
+func (r *Runner) Runs() []Run {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var runs []Run
+	for _, s := range r.enabled() {
+		runs = append(runs, s.run)
+	}
+	return runs
+}
+
+// Log returns the shared reader of the kernel log.
+func (r *Runner) Log() *kmsg.Log { return r.log }
+
+func (r *Runner) enabled() []*slot {
+	disabled := r.settings.Load().Disabled
+	return slices.DeleteFunc(slices.Clone(r.slots), func(s *slot) bool { return disabled[s.spec.Name] })
+}
+
+func (r *Runner) wakeEager() {
+	for _, s := range r.slots {
+		if s.spec.Eager {
+			signal(s.wake)
+		}
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,116 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/host/mounts"
+	"github.com/taintd/taintd/internal/host/volumes"
+	"github.com/taintd/taintd/probes"
+)
+
+func writable() check.Spec {
+	return check.Spec{
+		Name: "disk.writable", Kind: check.Measured, Every: 5 * time.Second, Eager: true,
+		Manual: check.Manual{
+			Reads: "The host's mount options, and a synced 4 KiB write in each watched directory, every 10 s and at once when the kernel logs " +
+				"about its devices. Flags alone miss the main faults: an aborted ext4 and a shut-down XFS both still say `rw`. " +
+				"The file has no name (`O_TMPFILE`), so a crash leaves nothing. Where that is not supported, as on NFS, " +
+				"`.taintd-probe-<hash>` is unlinked before the write, and one left by a crash is removed by the next. " +
+				"A write refused for lack of space or quota is ok here. A mount that only the agent sees as read-only is unknown. " +
+				"See [read-only mounts](#read-only-mounts) for those that are meant to be.",
+			Reasons: []check.Reason{
+				{Name: "ReadOnly", Status: "critical, fatal", When: "the filesystem has turned read-only"},
+				{Name: "FilesystemFailed", Status: "critical, fatal", When: "it is shut down, or `stat` or the write fails with an I/O error"},
+			},
+			Clears: "After `clearAfter` of successful writes.",
+			Action: "It is fatal in the kubelet's or the runtime's directory, else critical. " +
+				"Read the kernel log for the cause, then unmount, repair and mount again, or replace the disk.",
+		},
+		New: func(env check.Env) probes.Probe {
+			return perVolume(env, func(v volumes.Volume) probes.Finding {
+				f := measureWritable(env, v)
+				if f.Status == probes.Critical && (v.Role == volumes.Kubelet || v.Role == volumes.Runtime) {
+					f.Status = probes.Fatal
+				}
+				return f
+			})
+		},
+	}
+}
+
+func measureWritable(env check.Env, v volumes.Volume) probes.Finding {
+	if f, ok := unlocated(v); ok {
+		return f
+	}
+	declared := env.Settings().Path(v.Path).ReadOnly
+	if v.Mount.Image() || (declared != nil && *declared) {
+		return meantReadOnly()
+	}
+	f := judgeWrite(env, v, declared != nil)
+	// The memo says that this very mount has taken writes, even after a restart.
+	if f.Status == probes.OK || env.Memo(v.Path) == mountMemo(v) || f.Reason == "ReadOnly" {
+		if v.Role == "" {
+			f.Memo = mountMemo(v)
+		}
+	}
+	return f
+}
+
+func judgeWrite(env check.Env, v volumes.Volume, declaredWritable bool) probes.Finding {
+	failed := func(reason, what string) probes.Finding {
+		return check.Finding(probes.Critical, reason, "%s on %s %s; read the kernel log, then repair it and mount it again", v.Mount.Type, v.Mount.Source, what)
+	}
+	switch {
+	case mounts.HasOption(v.Mount.SuperOptions, "emergency_ro"):
+		return failed("ReadOnly", "turned read-only after an error")
+	case mounts.HasOption(v.Mount.SuperOptions, "shutdown"):
+		return failed("FilesystemFailed", "is shut down")
+	case volumes.Broken(v.Look.Err):
+		return failed("FilesystemFailed", fmt.Sprintf("fails (%v)", v.Look.Err))
+	}
+
+	if superReadOnly(v) || mountReadOnly(v) {
+		switch meant := intent(env, v, declaredWritable); {
+		case meant == undecided:
+			return check.Waiting()
+		case meant == forReading:
+			return meantReadOnly()
+		case superReadOnly(v):
+			return failed("ReadOnly", "has turned read-only")
+		}
+	}
+
+	if f, ok := unmeasured(v); ok {
+		return f
+	}
+	if f, ok := unanswered(v.Write); ok {
+		return f
+	}
+	switch err := v.Write.Err; {
+	case err == nil:
+		return check.Healthy("a synced write succeeded")
+	case outOfSpace(err):
+		return check.Healthy("the filesystem answers, but has no room for a write; see disk.space and disk.inodes")
+	case errors.Is(err, syscall.EROFS):
+		if hostsDoing := mountReadOnly(v) && !v.OwnMount; v.ReadOnlyView && !hostsDoing {
+			return check.Finding(probes.Unknown, "ReadOnlyView", "the agent's own mount of this directory is read-only, so it cannot try a write; mount it read-write")
+		}
+		return failed("ReadOnly", "refuses writes as read-only")
+	case volumes.Broken(err):
+		return failed("FilesystemFailed", fmt.Sprintf("fails a small write (%v)", err))
+	default:
+		return failedCall(err)
+	}
+}
+
+func outOfSpace(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+func meantReadOnly() probes.Finding {
+	return check.Finding(probes.Skipped, "ReadOnlyMount", "the filesystem is meant to be read-only")
+}
