@@ -1,0 +1,106 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/taintd/taintd/internal/policy"
+)
+
+// conditionTypes has each group's Node condition.
+var conditionTypes = map[string]corev1.NodeConditionType{"disk": "DiskUnhealthy", "memory": "MemoryUnhealthy", "gpu": "GPUUnhealthy"}
+
+func groups() []string { return slices.Sorted(maps.Keys(conditionTypes)) }
+
+// ConditionsChanged reports whether the Node has other conditions than the plan's.
+func (p Plan) ConditionsChanged() bool { return len(outdatedConditions(p)) > 0 }
+
+// outdatedConditions returns new versions of those that differ from the plan.
+// The message does not count, since its figures change all the time.
+func outdatedConditions(p Plan) []corev1.NodeCondition {
+	now, applied := metav1.Now(), p.Ownership.Applied(p.Node)
+	var outdated []corev1.NodeCondition
+	for _, group := range groups() {
+		want := corev1.NodeCondition{
+			Type: conditionTypes[group], Status: corev1.ConditionFalse, LastHeartbeatTime: now, LastTransitionTime: now,
+			Reason: "NotTainted", Message: fmt.Sprintf("taintd has no NoSchedule taint for %s on this node", group),
+		}
+		for _, t := range p.Taints {
+			if t.Group == group && t.Effect == policy.NoSchedule && policy.Has(applied, group, policy.NoSchedule) {
+				want.Status, want.Reason, want.Message = corev1.ConditionTrue, t.Reason, t.Message
+			}
+		}
+		have := condition(p.Node, want.Type)
+		if have.Status == want.Status {
+			want.LastTransitionTime = have.LastTransitionTime
+		}
+		if have.Status != want.Status || have.Reason != want.Reason {
+			outdated = append(outdated, want)
+		}
+	}
+	return outdated
+}
+
+// falling returns the conditions that are True, and whose taint is to go.
+func falling(p Plan) []corev1.NodeCondition {
+	return slices.DeleteFunc(outdatedConditions(p), func(c corev1.NodeCondition) bool {
+		return c.Status == corev1.ConditionTrue || condition(p.Node, c.Type).Status != corev1.ConditionTrue
+	})
+}
+
+func condition(n *corev1.Node, kind corev1.NodeConditionType) corev1.NodeCondition {
+	for _, c := range n.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.NodeCondition{}
+}
+
+type statusPatch struct {
+	Metadata struct {
+		ResourceVersion string `json:"resourceVersion"`
+	} `json:"metadata"`
+	Status struct {
+		Conditions []corev1.NodeCondition `json:"conditions"`
+	} `json:"status"`
+}
+
+// writeConditions writes those that choose picks, and returns the newest Node seen.
+func (c *Client) writeConditions(ctx context.Context, p Plan, choose func(Plan) []corev1.NodeCondition) (*corev1.Node, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for state := p.Node.Annotations[StateAnnotation]; ; {
+		var patch statusPatch
+		patch.Metadata.ResourceVersion, patch.Status.Conditions = p.Node.ResourceVersion, choose(p)
+		// New state means that a younger agent may have taken over.
+		if len(patch.Status.Conditions) == 0 || p.Node.Annotations[StateAnnotation] != state {
+			return p.Node, nil
+		}
+		body, err := json.Marshal(patch)
+		if err != nil {
+			return p.Node, err
+		}
+		// A JSON merge patch would replace the list, and so erase Ready.
+		next := &corev1.Node{}
+		err = c.rest.Patch(types.StrategicMergePatchType).Resource("nodes").Name(c.Name).SubResource("status").Body(body).Do(ctx).Into(next)
+		if err == nil {
+			return next, nil
+		}
+		if apierrors.IsConflict(err) {
+			err = c.rest.Get().Resource("nodes").Name(c.Name).Do(ctx).Into(next)
+		}
+		if err != nil {
+			return p.Node, c.failure(OpConditions, "set the conditions of", fmt.Errorf("patch the status of Node %s: %w", c.Name, err))
+		}
+		p.Node = next
+	}
+}

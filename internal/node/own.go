@@ -1,0 +1,82 @@
+package node
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/taintd/taintd/internal/policy"
+)
+
+// The startup gate is known by its usual key, and under the configured prefix.
+const (
+	gateName = "unverified"
+	gateKey  = "taintd.io/" + gateName
+)
+
+// Ownership tells the agent's taints from everybody else's.
+type Ownership struct {
+	Prefix string
+	// Recorded is the Keys of the state on the Node.
+	Recorded map[string]string
+}
+
+func (o Ownership) gate(key string) bool { return key == gateKey || key == o.Prefix+gateName }
+
+// group returns the group of one of the agent's keys, other than the gate's.
+func (o Ownership) group(key string) (string, bool) {
+	if o.gate(key) {
+		return "", false
+	}
+	// A kubelet may write annotations and may not remove taints, so a recorded
+	// key is believed only if the agent could have made it.
+	if group, ok := o.Recorded[key]; ok && slices.Contains(groups(), group) && strings.HasSuffix(key, group) {
+		return group, true
+	}
+	return strings.CutPrefix(key, o.Prefix)
+}
+
+// Applied returns the agent's taints on a Node.
+func (o Ownership) Applied(n *corev1.Node) []policy.Taint {
+	var applied []policy.Taint
+	for _, t := range n.Spec.Taints {
+		if group, ok := o.group(t.Key); ok {
+			applied = append(applied, policy.Taint{Group: group, Reason: t.Value, Effect: policy.Effect(t.Effect)})
+		}
+	}
+	return applied
+}
+
+// Taints returns the agent's taints on a Node as they are there, the gate included.
+func (o Ownership) Taints(n *corev1.Node) []corev1.Taint {
+	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool {
+		_, ours := o.group(t.Key)
+		return !ours && !o.gate(t.Key)
+	})
+}
+
+// ControlPlane reports whether a Node runs the control plane or its etcd.
+func ControlPlane(n *corev1.Node) bool {
+	for _, role := range []string{"control-plane", "controlplane", "master", "etcd"} {
+		if _, ok := n.Labels["node-role.kubernetes.io/"+role]; ok {
+			return true
+		}
+	}
+	_, ok := n.Labels["node.kubernetes.io/microk8s-controlplane"]
+	return ok
+}
+
+func validValue(value string) bool { return len(validation.IsValidLabelValue(value)) == 0 }
+
+func sameTaint(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
+
+// without returns the taints in a that are not in b.
+func without(a, b []corev1.Taint) []corev1.Taint {
+	return slices.DeleteFunc(slices.Clone(a), func(t corev1.Taint) bool {
+		return slices.ContainsFunc(b, func(other corev1.Taint) bool { return sameTaint(t, other) })
+	})
+}
+
+func sameTaints(a, b []corev1.Taint) bool { return len(a) == len(b) && len(without(a, b)) == 0 }

@@ -1,0 +1,152 @@
+// Package tainter makes one Node carry a set of taints and annotations, without
+// ever losing or bringing back a taint of somebody else's.
+//
+// A patch replaces the whole of spec.taints, so every write is conditional on
+// the version of the Node that it was planned on.
+package tainter
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/taintd/taintd/internal/kube"
+)
+
+// A Change says what a Node should carry.
+type Change struct {
+	// Owns reports whether a taint key is the caller's. Taints with such a key
+	// that are not in Taints are removed.
+	Owns func(key string) bool
+	// Taints are added, and given a timeAdded, unless they are there.
+	Taints []corev1.Taint
+	// Annotations are set in the same write. An empty value removes one.
+	Annotations map[string]string
+	// DryRun has the API server judge the write, and store nothing.
+	DryRun bool
+}
+
+// A Tainter writes to one Node.
+type Tainter struct {
+	client rest.Interface
+	node   string
+}
+
+// New returns a Tainter for the named Node. It needs to get and patch it.
+func New(config *rest.Config, node string) (*Tainter, error) {
+	client, err := kube.NewClient(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Tainter{client: client, node: node}, nil
+}
+
+// Apply makes the change that plan returns, and returns the Node as it then is.
+// It writes nothing if the Node already agrees.
+//
+// It starts from node, or from a fresh read if that is nil. Each time somebody
+// else writes first, it reads the Node and calls plan again, until ctx ends. An
+// error from plan is returned as it is. After any other error the write may or
+// may not have happened.
+func (t *Tainter) Apply(ctx context.Context, node *corev1.Node, plan func(*corev1.Node) (Change, error)) (*corev1.Node, error) {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		// A patch with no version would be unconditional.
+		if node == nil || node.ResourceVersion == "" {
+			node = &corev1.Node{}
+			if err := t.client.Get().Resource("nodes").Name(t.node).Do(ctx).Into(node); err != nil {
+				return nil, fmt.Errorf("read Node %s: %w", t.node, err)
+			}
+		}
+		change, err := plan(node)
+		if err != nil {
+			return nil, err
+		}
+		written, err := t.write(ctx, node, change)
+		if !apierrors.IsConflict(err) {
+			return written, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, errors.Join(err, ctx.Err())
+		case <-time.After(rand.N(pause)):
+			node = nil
+		}
+	}
+}
+
+type patch struct {
+	Metadata struct {
+		ResourceVersion string             `json:"resourceVersion"`
+		Annotations     map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		// Taints is nil for no change, and empty for none.
+		Taints []corev1.Taint `json:"taints,omitzero"`
+	} `json:"spec,omitzero"`
+}
+
+func (t *Tainter) write(ctx context.Context, node *corev1.Node, change Change) (*corev1.Node, error) {
+	var p patch
+	p.Metadata.ResourceVersion, p.Metadata.Annotations = node.ResourceVersion, map[string]*string{}
+	for key, value := range change.Annotations {
+		switch old, has := node.Annotations[key]; {
+		case value == "" && has:
+			p.Metadata.Annotations[key] = nil
+		case value != old:
+			p.Metadata.Annotations[key] = &value
+		}
+	}
+	taints, err := merge(node.Spec.Taints, change)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Equal(taints, node.Spec.Taints) {
+		p.Spec.Taints = taints
+	} else if len(p.Metadata.Annotations) == 0 {
+		return node, nil
+	}
+
+	body, err := json.Marshal(p)
+	if err != nil {
+		return nil, err
+	}
+	request := t.client.Patch(types.MergePatchType).Resource("nodes").Name(t.node).Body(body)
+	if change.DryRun {
+		request = request.Param("dryRun", metav1.DryRunAll)
+	}
+	written := &corev1.Node{}
+	if err := request.Do(ctx).Into(written); err != nil {
+		return nil, fmt.Errorf("patch Node %s: %w", t.node, err)
+	}
+	return written, nil
+}
+
+// merge keeps the order of the taints that stay, and their timeAdded.
+func merge(have []corev1.Taint, change Change) ([]corev1.Taint, error) {
+	owns := func(key string) bool { return change.Owns != nil && change.Owns(key) }
+	merged := slices.DeleteFunc(append([]corev1.Taint{}, have...), func(taint corev1.Taint) bool {
+		return owns(taint.Key) && !slices.ContainsFunc(change.Taints, func(want corev1.Taint) bool { return want.MatchTaint(&taint) })
+	})
+	for _, want := range change.Taints {
+		if !owns(want.Key) {
+			return nil, fmt.Errorf("the change adds the taint %s, but does not own its key", want.Key)
+		}
+		if i := slices.IndexFunc(merged, func(taint corev1.Taint) bool { return want.MatchTaint(&taint) }); i >= 0 {
+			merged[i].Value = want.Value
+		} else {
+			want.TimeAdded = new(metav1.Now())
+			merged = append(merged, want)
+		}
+	}
+	return merged, nil
+}
