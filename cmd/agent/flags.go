@@ -1,0 +1,68 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/taintd/taintd/internal/config"
+)
+
+// hostFlags are those of every command that probes.
+type hostFlags struct{ config, root string }
+
+func (f *hostFlags) add(cmd *cobra.Command) {
+	addConfigFlag(cmd, &f.config)
+	cmd.Flags().StringVar(&f.root, "host-root", "/", "directory where the host's root is mounted, or a captured tree")
+	_ = cmd.MarkFlagDirname("host-root") // the flag exists
+}
+
+func (f *hostFlags) load() (cfg *config.Config, root string, err error) {
+	if cfg, err = config.Load(f.config); err != nil {
+		return nil, "", err
+	}
+	if root, err = filepath.Abs(f.root); err == nil {
+		root, err = filepath.EvalSymlinks(root)
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("--host-root: %w", err)
+	}
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return nil, "", fmt.Errorf("--host-root: %s is not a directory", f.root)
+	}
+	return cfg, root, nil
+}
+
+func addConfigFlag(cmd *cobra.Command, path *string) {
+	cmd.PersistentFlags().StringVar(path, "config", "", "configuration file (default: none, all defaults)")
+	_ = cmd.MarkPersistentFlagFilename("config", "yaml", "yml") // the flag exists
+}
+
+func addKubeconfigFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVar(path, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, then the pod's service account)")
+}
+
+func addChoiceFlag(cmd *cobra.Command, value *string, name, shorthand, usage string, choices ...string) {
+	cmd.Flags().StringVarP(value, name, shorthand, choices[0], usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+}
+
+func loadCluster(kubeconfig string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
+	cluster, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured; pass --kubeconfig, or see taintd check and taintd run --standalone, which need none")
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	cluster.UserAgent = "taintd/" + version()
+	// A write that conflicts is read and tried again at once.
+	cluster.QPS, cluster.Burst = 20, 40
+	return cluster, nil
+}

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/klog/v2"
+
+	"github.com/taintd/taintd/internal/agent"
+	"github.com/taintd/taintd/internal/catalog"
+	"github.com/taintd/taintd/internal/config"
+	"github.com/taintd/taintd/internal/logging"
+)
+
+type runFlags struct {
+	hostFlags
+	nodeName, kubeconfig, namespace, listen, logFormat, logLevel string
+	dryRun, standalone                                           bool
+}
+
+func newRun() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Probe this host and keep its Node's taints up to date",
+		Long: "Probe this host and keep its Node's taints up to date.\n\n" +
+			"It serves /metrics, /healthz, /readyz and /status, reloads the configuration when the\n" +
+			"file changes or on SIGHUP, and leaves its taints in place when it stops.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
+	}
+	f.add(cmd)
+	addKubeconfigFlag(cmd, &f.kubeconfig)
+	flags := cmd.Flags()
+	flags.StringVar(&f.nodeName, "node-name", "", "name of this host's Node (default: $NODE_NAME, else the host name)")
+	flags.StringVar(&f.namespace, "namespace", "taintd", "namespace that the agent is installed in")
+	flags.StringVar(&f.listen, "listen", ":20258", "address to serve HTTP on")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "read the Node, and write nothing to the cluster")
+	flags.BoolVar(&f.standalone, "standalone", false, "use no cluster; only serve metrics and status")
+	addChoiceFlag(cmd, &f.logFormat, "log-format", "", "text or json", "text", "json")
+	addChoiceFlag(cmd, &f.logLevel, "log-level", "", "info, warn or error", "info", "warn", "error")
+	return cmd
+}
+
+func (f *runFlags) options() (o agent.Options, err error) {
+	o = agent.Options{Checks: catalog.Checks(), Namespace: f.namespace, DryRun: f.dryRun, Version: version()}
+	if o.Config, o.Root, err = f.load(); err != nil {
+		return o, err
+	}
+	_, port, _ := net.SplitHostPort(f.listen) // no port is refused next
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return o, fmt.Errorf("--listen: %q is not an address such as :20258 or 127.0.0.1:20258", f.listen)
+	}
+	o.NodeName = cmp.Or(f.nodeName, os.Getenv("NODE_NAME"), hostName())
+	if f.standalone {
+		return o, nil
+	}
+	if len(validation.IsDNS1123Subdomain(o.NodeName)) > 0 {
+		return o, fmt.Errorf("%q cannot be the name of a Node; set --node-name or NODE_NAME", o.NodeName)
+	}
+	o.Cluster, err = loadCluster(f.kubeconfig)
+	return o, err
+}
+
+// hostName is in lower case, as the kubelet registers it.
+func hostName() string {
+	name, _ := os.Hostname() // an empty name is refused where one is needed
+	return strings.ToLower(name)
+}
+
+func (f *runFlags) run(ctx context.Context) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	// By default a write to a log pipe that has closed would end the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	var level slog.Level
+	if level.UnmarshalText([]byte(f.logLevel)) != nil {
+		return fmt.Errorf("--log-level: %q is not a level; use info, warn or error", f.logLevel)
+	}
+	log, err := logging.New(os.Stderr, f.logFormat, level)
+	if err != nil {
+		return fmt.Errorf("--log-format: %w", err)
+	}
+	defer log.Flush(time.Second)
+	slog.SetDefault(log.Logger)
+	klog.SetSlogLogger(log.Logger)
+
+	o, err := f.options()
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.listen)
+	if err != nil {
+		return failed(exitFailure, fmt.Errorf("%w; is another agent running? Choose an address with --listen", err))
+	}
+	log.Info("starting", "version", o.Version, "node", o.NodeName, "mode", o.Config.Mode, "listen", listener.Addr().String())
+
+	reloads := make(chan config.Reload)
+	o.Log, o.Reloads = log.Logger, reloads
+	a, err := agent.New(ctx, o)
+	if err != nil {
+		return failed(exitFailure, err)
+	}
+	go config.Watch(ctx, f.config, o.Config, hangups, reloads)
+
+	server := &http.Server{Handler: a.Handler(), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	defer server.Close()
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("HTTP is no longer served", "error", err)
+		}
+	}()
+	a.Run(ctx)
+	log.Info("stopped; any taints stay in place")
+	return nil
+}

@@ -1,0 +1,43 @@
+package agent
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/taintd/taintd/internal/host/boot"
+	"github.com/taintd/taintd/internal/report"
+	"github.com/taintd/taintd/internal/text"
+)
+
+// stalledAfter is how long the loop may stand still before a restart could help.
+const stalledAfter = time.Minute
+
+// Handler serves /metrics, /healthz, /readyz and /status.
+func (a *Agent) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", a.metrics.Handler())
+	// A sick host or a lost API server is no reason to restart the agent.
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		var problems []string
+		if idle := boot.Now() - time.Duration(a.stepped.Load()); idle > stalledAfter {
+			problems = []string{fmt.Sprintf("the agent's loop has not run for %s", idle.Truncate(time.Second))}
+		}
+		answer(w, problems)
+	})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { answer(w, a.view.Load().Status.Problems) })
+	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = report.WriteJSON(w, a.view.Load().Status) // fails only when the client has gone
+	})
+	return mux
+}
+
+func answer(w http.ResponseWriter, problems []string) {
+	if len(problems) > 0 {
+		http.Error(w, text.Plain(strings.Join(problems, "; ")), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}

@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/taintd/taintd/internal/node"
+	"github.com/taintd/taintd/internal/policy"
+	"github.com/taintd/taintd/internal/text"
+	"github.com/taintd/taintd/probes"
+)
+
+var errNotRead = errors.New("the Node has not been read yet")
+
+func (a *Agent) see(u node.Update) {
+	switch a.watchErr = u.Err; {
+	case u.Err != nil:
+	case u.Fresh:
+		a.node = u.Node
+	default:
+		a.node = node.Newer(a.node, u.Node)
+	}
+}
+
+// takeOver carries on from the state on the Node: at the start, and when a
+// younger agent, to which this one yielded, has gone. It returns own with the
+// keys that the state records.
+func (a *Agent) takeOver(own node.Ownership) node.Ownership {
+	stored, err := node.ReadState(a.node)
+	own.Recorded = stored.Keys
+
+	other := stored.Agent
+	yield := !a.DryRun && stored.Boot == a.boot && other.Younger(a.processes.Self) && a.processes.Running(other)
+	if yield && !a.yielded {
+		a.Log.Warn("a younger agent has this Node, so this one yields and only reports", "pid", other.PID)
+	} else if a.yielded && !yield {
+		a.Log.Info("the younger agent has gone, so this one takes the Node back")
+		a.loaded = false
+	}
+	if a.yielded = yield; a.loaded {
+		return own
+	}
+
+	if err != nil {
+		a.Log.Warn("the stored state cannot be used; the taints stay until their checks have been measured",
+			"error", err, "state", text.Cut(a.node.Annotations[node.StateAnnotation], 4096))
+	}
+	a.loaded = true
+	a.replaceState(policy.Inherit(stored.State, own.Applied(a.node)))
+	return own
+}
+
+// replaceState also drops the findings that were made from other memos.
+func (a *Agent) replaceState(next policy.State) {
+	previous := a.state
+	a.state = next
+	a.tellProbes()
+	for _, t := range slices.Concat(previous.Tracks, next.Tracks) {
+		if previous.Memo(t.Check, t.Subject) != next.Memo(t.Check, t.Subject) {
+			a.runner.Redo(t.Check)
+		}
+	}
+}
+
+// clear takes in an operator's request, once the checks have said what there is to clear.
+func (a *Agent) clear(in *policy.Input) {
+	if a.node == nil || !a.writing() {
+		return
+	}
+	request := a.node.Annotations[node.ClearAnnotation]
+	if request == "" {
+		a.cleared = ""
+	}
+	if request == a.cleared || slices.ContainsFunc(in.Findings, func(f probes.Finding) bool { return f.Reason == probes.NotReported }) {
+		return
+	}
+	names := strings.Split(strings.ReplaceAll(request, " ", ""), ",")
+	if slices.Contains(names, "all") {
+		names = nil
+	}
+	a.Log.Info("cleared by an operator", "checks", text.Cut(request, 200))
+	a.cleared = request
+	a.replaceState(policy.Clear(a.policy, a.state, *in, names))
+	in.Findings = a.runner.Findings()
+}

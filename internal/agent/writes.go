@@ -1,0 +1,118 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/taintd/taintd/internal/node"
+)
+
+// A finding that wavers changes the state's timers again and again. Writes of
+// state alone are limited to a burst, and then one in stateEvery.
+const (
+	stateEvery = 10 * time.Second
+	stateBurst = 10
+)
+
+// writes paces the writes to the Node, of which one is in flight at most.
+type writes struct {
+	done      chan outcome
+	busy      bool
+	stateOnly *rate.Limiter
+	// begun is true once the first write has been made, or found needless.
+	begun                     bool
+	trial, taints, conditions attempts
+	// mayTaint is true once the credentials have been seen to.
+	mayTaint bool
+}
+
+func newWrites() writes {
+	return writes{done: make(chan outcome, 1), stateOnly: rate.NewLimiter(rate.Every(stateEvery), stateBurst)}
+}
+
+// attempts is how one kind of write has been going.
+type attempts struct {
+	err     error
+	retryAt time.Time
+	backoff node.Backoff
+}
+
+func (a *attempts) due() bool { return !time.Now().Before(a.retryAt) }
+
+func (a *attempts) record(err error) {
+	if err == nil {
+		*a = attempts{}
+		return
+	}
+	a.err, a.retryAt = err, time.Now().Add(a.backoff.Next())
+}
+
+type outcome struct {
+	node.Result
+	plan              node.Plan
+	trial, conditions bool
+}
+
+// write starts the write that the plan calls for, if any.
+func (a *Agent) write(ctx context.Context, plan node.Plan) {
+	w := &a.writes
+	if w.busy {
+		return
+	}
+	a.client.Settle(plan.Node)
+	urgent, stateChanged, conditionsChanged := plan.Urgent(), plan.StateChanged(), plan.ConditionsChanged()
+	if !urgent && !stateChanged {
+		w.taints = attempts{}
+	}
+	if !conditionsChanged {
+		w.conditions = attempts{}
+	}
+	// A healthy start makes one write, when there is a verdict to write.
+	routine := w.begun || a.verdict.Reported
+	conditions := w.conditions.due()
+	w.begun = routine && (w.begun || !stateChanged)
+
+	switch {
+	case !urgent && !w.mayTaint && w.trial.due():
+		w.busy = true
+		go func() {
+			w.done <- outcome{trial: true, Result: node.Result{Err: a.client.MayTaint(ctx, plan.Node, plan.Ownership.Prefix)}}
+		}()
+	case !w.taints.due():
+	case urgent || (routine && ((conditions && conditionsChanged) || (stateChanged && w.stateOnly.Allow()))):
+		w.busy = true
+		go func() {
+			w.done <- outcome{Result: a.client.Write(ctx, plan, conditions), plan: plan, conditions: conditions}
+		}()
+	}
+}
+
+func (a *Agent) wrote(o outcome) {
+	w := &a.writes
+	w.busy = false
+	if o.trial {
+		w.trial.record(o.Err)
+		w.mayTaint = o.Err == nil
+		return
+	}
+	if a.node != nil {
+		a.node = node.Newer(a.node, o.Node)
+	}
+	if errors.Is(o.Err, node.ErrOutdated) {
+		return
+	}
+	w.taints.record(o.Err)
+	if o.conditions {
+		w.conditions.record(o.ConditionErr)
+	}
+	if o.Err != nil {
+		return
+	}
+	w.begun = true
+	if o.plan.Cleared && a.cleared == o.plan.Node.Annotations[node.ClearAnnotation] {
+		a.cleared = "" // the same request may be made again
+	}
+}

@@ -1,0 +1,106 @@
+// Package config reads the configuration file: strictly, and as people type it.
+package config
+
+import (
+	"time"
+
+	"github.com/taintd/taintd/internal/catalog"
+	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/policy"
+	"github.com/taintd/taintd/internal/units"
+	"github.com/taintd/taintd/probes"
+)
+
+// APIVersion names the file's format.
+const APIVersion = "taintd.io/v1"
+
+// Mode says whether findings lead to taints.
+type Mode string
+
+// The modes.
+const (
+	Enforce Mode = "enforce"
+	Observe Mode = "observe"
+)
+
+// Config is a whole configuration. It is not changed once read.
+type Config struct {
+	Mode        Mode
+	TaintPrefix string
+
+	ClearAfter, EvictAfter            time.Duration
+	EvictControlPlane, TaintOnWarning bool
+
+	Discover bool
+	Paths    []check.Path
+
+	GPULibrary  string
+	GPUExpected int
+
+	// Checks has an entry for every check.
+	Checks map[string]*Check
+}
+
+// Check is one check's configuration.
+type Check struct {
+	Enabled bool
+	// Mode and ClearAfter are inherited when empty.
+	Mode       Mode
+	ClearAfter *time.Duration
+	For        time.Duration
+	MaxStatus  probes.Status
+	Evict      bool
+	Limits     check.Limits
+}
+
+// Default returns the configuration of an agent that is given no file.
+func Default() *Config {
+	c := &Config{
+		Mode: Enforce, TaintPrefix: "taintd.io/",
+		ClearAfter: time.Minute, EvictAfter: 5 * time.Minute, TaintOnWarning: true,
+		Discover: true, Checks: map[string]*Check{},
+	}
+	for _, spec := range catalog.Checks() {
+		entry := &Check{Enabled: true, For: spec.For, Limits: check.Limits{}}
+		if spec.Kind != check.Measured {
+			entry.ClearAfter = new(time.Duration) // the window or the repair has been the wait
+		}
+		for _, t := range spec.Thresholds {
+			entry.Limits[t.Key], _ = units.Parse(t.Kind, t.Default) // the tests parse every default
+		}
+		c.Checks[spec.Name] = entry
+	}
+	return c
+}
+
+// Policy returns the part that turns findings into taints.
+func (c *Config) Policy() policy.Config {
+	p := policy.Config{
+		Default: policy.Rule{Observe: c.Mode == Observe, ClearAfter: c.ClearAfter}, Checks: map[string]policy.Rule{},
+		EvictAfter: c.EvictAfter, EvictControlPlane: c.EvictControlPlane, TaintOnWarning: c.TaintOnWarning,
+	}
+	for name, entry := range c.Checks {
+		rule := p.Default
+		rule.For, rule.MaxStatus, rule.Evict = entry.For, entry.MaxStatus, entry.Evict
+		if entry.Mode != "" {
+			rule.Observe = entry.Mode == Observe
+		}
+		if entry.ClearAfter != nil {
+			rule.ClearAfter = *entry.ClearAfter
+		}
+		p.Checks[name] = rule
+	}
+	return p
+}
+
+// Settings returns the part that probes read.
+func (c *Config) Settings() *check.Settings {
+	s := &check.Settings{
+		Limits: map[string]check.Limits{}, Disabled: map[string]bool{},
+		Discover: c.Discover, Paths: c.Paths, GPULibrary: c.GPULibrary, GPUExpected: c.GPUExpected,
+	}
+	for name, entry := range c.Checks {
+		s.Limits[name], s.Disabled[name] = entry.Limits, !entry.Enabled
+	}
+	return s
+}

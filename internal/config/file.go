@@ -1,0 +1,110 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const maxSize = 1 << 20
+
+var indentedWithTab = regexp.MustCompile(`(?m)^ *\t`)
+
+// Load reads a file. With no path it returns the defaults.
+func Load(path string) (*Config, error) {
+	if path == "" {
+		return Default(), nil
+	}
+	data, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+func read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the configuration: %w", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the configuration: %w", err)
+	}
+	if len(data) > maxSize {
+		return nil, fmt.Errorf("%s: larger than 1 MiB, too large for a configuration; is it the right file?", path)
+	}
+	return data, nil
+}
+
+// Parse reads a file's content. The error has a line for each mistake, and
+// each line starts with the name.
+func Parse(name string, data []byte) (*Config, error) {
+	root, err := document(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	c, d := Default(), &decoder{file: name}
+	if root != nil {
+		c.decode(field{d, "", root})
+	}
+	if len(d.mistakes) > 0 {
+		return nil, errors.Join(d.mistakes...)
+	}
+	return c, nil
+}
+
+// document returns the one YAML document that is not empty, or nil.
+func document(data []byte) (*yaml.Node, error) {
+	data, err := toUTF8(data)
+	if err != nil {
+		return nil, err
+	}
+	var root *yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var doc yaml.Node
+		switch err := documents.Decode(&doc); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil && indentedWithTab.Match(data):
+			return nil, fmt.Errorf("%w; YAML is indented with spaces, not tabs", err)
+		case err != nil:
+			return nil, err
+		case len(doc.Content) == 0 || isNull(doc.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second YAML document starts here; remove the --- before it", doc.Content[0].Line)
+		default:
+			root = doc.Content[0]
+		}
+	}
+}
+
+// toUTF8 also takes UTF-16, as PowerShell writes it, with or without a BOM.
+func toUTF8(data []byte) ([]byte, error) {
+	var err error
+	switch {
+	case len(data) < 2:
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
+		data, err = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Bytes(data)
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
+		data, err = unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Bytes(data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, fmt.Errorf("line %d is neither UTF-8 nor UTF-16 text; save the file as UTF-8", number)
+		}
+	}
+	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
+}

@@ -1,0 +1,77 @@
+package config
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/taintd/taintd/internal/catalog"
+	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/policy"
+	"github.com/taintd/taintd/internal/units"
+)
+
+// YAML returns a file that reads back as c. What a check inherits is left out,
+// so that it still follows an edit of the general setting.
+func (c *Config) YAML() string {
+	var b strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
+
+	evictAfter := units.FormatDuration(c.EvictAfter)
+	if c.EvictAfter == policy.Never {
+		evictAfter = "never"
+	}
+	line("apiVersion: %s\nmode: %s\ntaintPrefix: %s", APIVersion, c.Mode, c.TaintPrefix)
+	line("policy:\n  clearAfter: %s\n  evictAfter: %s", units.FormatDuration(c.ClearAfter), evictAfter)
+	line("  evictControlPlane: %t\n  taintOnWarning: %t", c.EvictControlPlane, c.TaintOnWarning)
+
+	line("disk:\n  discover: %t", c.Discover)
+	if len(c.Paths) == 0 {
+		line("  paths: []")
+	} else {
+		line("  paths:")
+	}
+	for _, p := range c.Paths {
+		line("    - path: %s", strconv.Quote(p.Path))
+		b.WriteString(pathLimits("space", p.Space) + pathLimits("inodes", p.Inodes))
+		if p.MaxStatus != 0 {
+			line("      maxStatus: %s", p.MaxStatus)
+		}
+		if p.ReadOnly != nil {
+			line("      readOnly: %t", *p.ReadOnly)
+		}
+	}
+	line("gpu:\n  library: %s\n  expected: %d", strconv.Quote(c.GPULibrary), c.GPUExpected)
+
+	line("checks:")
+	for _, spec := range catalog.Checks() {
+		entry := c.Checks[spec.Name]
+		line("  %s:\n    enabled: %t\n    for: %s\n    evict: %t", spec.Name, entry.Enabled, units.FormatDuration(entry.For), entry.Evict)
+		if entry.Mode != "" {
+			line("    mode: %s", entry.Mode)
+		}
+		if entry.ClearAfter != nil {
+			line("    clearAfter: %s", units.FormatDuration(*entry.ClearAfter))
+		}
+		if entry.MaxStatus != 0 {
+			line("    maxStatus: %s", entry.MaxStatus)
+		}
+		for _, t := range spec.Thresholds {
+			line("    %s: %s", t.Key, entry.Limits[t.Key])
+		}
+	}
+	return b.String()
+}
+
+func pathLimits(key string, limits check.Limits) string {
+	if limits == nil {
+		return ""
+	}
+	var set []string
+	for _, name := range []string{"warning", "critical"} {
+		if v, ok := limits[name]; ok {
+			set = append(set, name+": "+v.String())
+		}
+	}
+	return fmt.Sprintf("      %s: {%s}\n", key, strings.Join(set, ", "))
+}

@@ -1,0 +1,223 @@
+package config
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/taintd/taintd/internal/catalog"
+	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/policy"
+	"github.com/taintd/taintd/internal/text"
+	"github.com/taintd/taintd/internal/units"
+	"github.com/taintd/taintd/probes"
+)
+
+// maxPaths bounds the threads, metrics and stored state that a file can ask for.
+const maxPaths = 64
+
+// homes has the section of each key that is easily indented wrong.
+func homes() map[string]string {
+	home := map[string]string{
+		"clearAfter": "policy", "evictAfter": "policy", "evictControlPlane": "policy", "taintOnWarning": "policy",
+		"discover": "disk", "paths": "disk", "library": "gpu", "expected": "gpu",
+	}
+	for _, name := range catalog.Names() {
+		home[name] = "checks"
+	}
+	return home
+}
+
+func (c *Config) decode(root field) {
+	section := func(known keys) func(field) { return func(f field) { f.section("key", known) } }
+	checks := keys{}
+	for _, spec := range catalog.Checks() {
+		checks[spec.Name] = func(f field) { c.Checks[spec.Name].decode(f, spec) }
+	}
+	root.section("key", keys{
+		"apiVersion":  func(f field) { f.oneOf(APIVersion) },
+		"mode":        mode(&c.Mode),
+		"taintPrefix": c.decodePrefix,
+		"policy": section(keys{
+			"clearAfter":        duration(&c.ClearAfter),
+			"evictAfter":        c.decodeEvictAfter,
+			"evictControlPlane": boolean(&c.EvictControlPlane),
+			"taintOnWarning":    boolean(&c.TaintOnWarning),
+		}),
+		"disk": section(keys{
+			"discover": boolean(&c.Discover),
+			"paths":    func(f field) { f.items(c.decodePath) },
+		}),
+		"gpu": section(keys{
+			"library": func(f field) {
+				if f.node.Value != "" || len(f.node.Content) > 0 {
+					c.GPULibrary = absolute(f)
+				}
+			},
+			"expected": func(f field) {
+				v, _ := f.value(units.Count)
+				c.GPUExpected = int(v.Count)
+			},
+		}),
+		"checks": func(f field) { f.section("check", checks) },
+		"budget": unsupported("this version has no fleet-wide budget, and would not keep to it"),
+		"custom": unsupported("this version has no custom checks, and would not run them"),
+	})
+}
+
+// unsupported refuses a section rather than let an operator rely on it.
+func unsupported(why string) func(field) {
+	return func(f field) {
+		if f.node.Value != "" || len(f.node.Content) > 0 {
+			f.fail("%s; remove the section", why)
+		}
+	}
+}
+
+func (c *Check) decode(f field, spec check.Spec) {
+	known := thresholds(spec, c.Limits)
+	known["enabled"], known["evict"] = boolean(&c.Enabled), boolean(&c.Evict)
+	known["mode"], known["for"], known["maxStatus"] = mode(&c.Mode), duration(&c.For), maxStatus(&c.MaxStatus)
+	known["clearAfter"] = func(f field) {
+		c.ClearAfter = new(time.Duration)
+		duration(c.ClearAfter)(f)
+	}
+	decodeLimits(f, known, c.Limits)
+}
+
+func thresholds(spec check.Spec, into check.Limits) keys {
+	known := keys{}
+	for _, t := range spec.Thresholds {
+		known[t.Key] = func(f field) {
+			v, ok := f.value(t.Kind)
+			if ok && t.Key == "window" && (v.Duration <= 0 || v.Duration > 24*time.Hour) {
+				f.fail("a window is longer than 0s and at most 24h; to turn the check off, set enabled: false")
+			} else if ok {
+				into[t.Key] = v
+			}
+		}
+	}
+	return known
+}
+
+// decodeLimits also catches a warning and a critical that were typed the wrong way round.
+func decodeLimits(f field, known keys, limits check.Limits) {
+	before := check.Limits{"warning": limits["warning"], "critical": limits["critical"]}
+	f.section("key", known)
+	warning, critical := limits["warning"], limits["critical"]
+	if warning == before["warning"] || critical == before["critical"] || warning.HasBytes != critical.HasBytes || warning.HasPercent != critical.HasPercent {
+		return
+	}
+	lessFree := warning.Percent+float64(warning.Bytes) > 0 && warning != critical && warning.Percent <= critical.Percent && warning.Bytes <= critical.Bytes
+	if lessFree || (critical.Count > 0 && warning.Count > critical.Count) {
+		f.fail("critical (%s) would be reached before warning (%s); swap them", critical, warning)
+	}
+}
+
+func (c *Config) decodePath(f field) {
+	var p check.Path
+	limits := func(name string, into *check.Limits) func(field) {
+		return func(f field) {
+			specs := catalog.Checks()
+			*into = check.Limits{}
+			decodeLimits(f, thresholds(specs[slices.IndexFunc(specs, func(s check.Spec) bool { return s.Name == name })], *into), *into)
+		}
+	}
+	mistakes := len(f.mistakes)
+	if len(f.node.Content) == 0 {
+		p.Path = absolute(f)
+	} else {
+		f.section("key", keys{
+			"path":      func(f field) { p.Path = absolute(f) },
+			"space":     limits("disk.space", &p.Space),
+			"inodes":    limits("disk.inodes", &p.Inodes),
+			"maxStatus": maxStatus(&p.MaxStatus),
+			"readOnly": func(f field) {
+				p.ReadOnly = new(bool)
+				boolean(p.ReadOnly)(f)
+			},
+		})
+	}
+	switch {
+	case len(f.mistakes) > mistakes:
+	case p.Path == "":
+		f.fail("no path; add one, such as path: /data")
+	case slices.ContainsFunc(c.Paths, func(other check.Path) bool { return text.Plain(other.Path) == text.Plain(p.Path) }):
+		f.fail("%s is listed twice; keep one of the two", p.Path)
+	case len(c.Paths) == maxPaths:
+		f.fail("more than %d paths; one path on each filesystem is enough", maxPaths)
+	default:
+		c.Paths = append(c.Paths, p)
+	}
+}
+
+func absolute(f field) string {
+	path, ok := f.scalar()
+	switch {
+	case !ok:
+	case !filepath.IsAbs(path):
+		f.fail("%q is not an absolute path; write it as the host has it, such as /data", path)
+	case len(path) > 1024 || strings.ContainsRune(path, 0):
+		f.fail("a path has at most 1024 bytes, and no NUL")
+	}
+	return filepath.Clean(path)
+}
+
+func (c *Config) decodePrefix(f field) {
+	prefix, ok := f.scalar()
+	if !ok {
+		return
+	}
+	domain, start, hasSlash := strings.Cut(prefix, "/")
+	under := func(parent string) bool { return domain == parent || strings.HasSuffix(domain, "."+parent) }
+	autoscaler := under("cluster-autoscaler.kubernetes.io") && start != ""
+	switch problems := validation.IsQualifiedName(prefix + "unverified"); {
+	case !hasSlash:
+		f.fail("%q has no slash; write a domain and a slash, such as example.com/", prefix)
+	case len(problems) > 0:
+		f.fail("%q cannot start a taint key: %s", prefix, problems[0])
+	case (under("kubernetes.io") || under("k8s.io")) && !autoscaler:
+		// The agent removes every taint under its prefix that it does not want.
+		f.fail("%q would claim taints of Kubernetes itself; use your own domain, or status-taint.cluster-autoscaler.kubernetes.io/taintd-", prefix)
+	default:
+		c.TaintPrefix = prefix
+	}
+}
+
+func (c *Config) decodeEvictAfter(f field) {
+	if strings.EqualFold(strings.TrimSpace(f.node.Value), "never") {
+		c.EvictAfter = policy.Never
+		return
+	}
+	if typed, ok := f.scalar(); ok {
+		v, err := units.Parse(units.Duration, typed)
+		if c.EvictAfter = v.Duration; err != nil {
+			f.fail("%v, or never", err)
+		}
+	}
+}
+
+func mode(into *Mode) func(field) {
+	return func(f field) {
+		choice, _ := f.oneOf(string(Enforce), string(Observe))
+		*into = Mode(choice)
+	}
+}
+
+func duration(into *time.Duration) func(field) {
+	return func(f field) {
+		v, _ := f.value(units.Duration)
+		*into = v.Duration
+	}
+}
+
+func maxStatus(into *probes.Status) func(field) {
+	return func(f field) {
+		if choice, ok := f.oneOf("warning", "critical", "fatal"); ok {
+			_ = into.UnmarshalText([]byte(choice)) // each choice is a status
+		}
+	}
+}

@@ -1,0 +1,118 @@
+// Package metrics shows the agent's latest view to Prometheus. Every label
+// comes from the configuration, the list of checks or the devices beneath
+// watched directories, so the sets are bounded.
+package metrics
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/policy"
+	"github.com/taintd/taintd/internal/report"
+	"github.com/taintd/taintd/internal/runner"
+	"github.com/taintd/taintd/probes"
+)
+
+// View is the agent at one moment.
+type View struct {
+	Status          report.Status
+	Wanted, Applied []policy.Taint
+	Runs            []runner.Run
+	Yielded         bool
+	LogReadable     bool
+	LogLost         uint64
+}
+
+// Metrics is the registry, and the counters that others add to.
+type Metrics struct {
+	APIErrors *prometheus.CounterVec
+	Reloads   *prometheus.CounterVec
+
+	registry *prometheus.Registry
+	view     func() *View
+	// values has the help of each measured value.
+	values map[string]string
+}
+
+// New returns Metrics that call view at each scrape.
+func New(checks []check.Spec, view func() *View) *Metrics {
+	counter := func(name, help, label string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: "taintd", Name: name, Help: help}, []string{label})
+	}
+	m := &Metrics{
+		APIErrors: counter("api_errors_total", "Requests to the API server that failed.", "operation"),
+		Reloads:   counter("config_reloads_total", "Times that the configuration file was read again.", "result"),
+		registry:  prometheus.NewRegistry(), view: view, values: map[string]string{},
+	}
+	for _, spec := range checks {
+		for name, help := range spec.Values {
+			m.values[name] = help
+		}
+	}
+	m.registry.MustRegister(m, m.APIErrors, m.Reloads, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+// Handler serves the metrics.
+func (m *Metrics) Handler() http.Handler {
+	// Compression would keep more memory than the whole answer takes.
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, DisableCompression: true})
+}
+
+// Describe implements prometheus.Collector. The set of metrics follows the findings.
+func (m *Metrics) Describe(chan<- *prometheus.Desc) {}
+
+// Collect implements prometheus.Collector.
+func (m *Metrics) Collect(out chan<- prometheus.Metric) {
+	emit := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+		desc := prometheus.NewDesc("taintd_"+name, help, nil, labels)
+		metric, err := prometheus.NewConstMetric(desc, kind, value)
+		if err != nil {
+			metric = prometheus.NewInvalidMetric(desc, err)
+		}
+		out <- metric
+	}
+	gauge := func(name, help string, value float64, labels prometheus.Labels) {
+		emit(prometheus.GaugeValue, name, help, value, labels)
+	}
+	v := m.view()
+
+	for _, f := range v.Status.Findings {
+		for status := probes.Skipped; status <= probes.Fatal; status++ {
+			gauge("check_status", "1 for the present status of a check's subject, 0 for the others.", oneIf(status == f.Status),
+				prometheus.Labels{"check": f.Check, "subject": f.Subject, "status": status.String()})
+		}
+		for name, value := range f.Values {
+			gauge(name, m.values[name], value, prometheus.Labels{"subject": f.Subject})
+		}
+	}
+	for state, taints := range map[string][]policy.Taint{"wanted": v.Wanted, "applied": v.Applied} {
+		for _, t := range taints {
+			gauge("taint", "1 for each taint that the findings call for (wanted), or that the Node has (applied).", 1,
+				prometheus.Labels{"group": t.Group, "effect": string(t.Effect), "reason": t.Reason, "state": state})
+		}
+	}
+	for _, run := range v.Runs {
+		labels := prometheus.Labels{"check": run.Check}
+		gauge("check_duration_seconds", "Time that the check's latest probe took.", run.Took.Seconds(), labels)
+		gauge("check_last_success_timestamp_seconds", "When the check last had no unknown finding, or 0.", float64(max(run.Succeeded.Unix(), 0)), labels)
+	}
+	gauge("build_info", "The agent's version.", 1, prometheus.Labels{"version": v.Status.Version})
+	gauge("ready", "1 when /readyz answers 200.", oneIf(v.Status.Ready), nil)
+	gauge("enforcing", "1 when the mode is enforce and this agent writes to the Node.", oneIf(v.Status.Writes && v.Status.Mode == "enforce"), nil)
+	gauge("yielded", "1 while a younger agent has the Node.", oneIf(v.Yielded), nil)
+	gauge("config_last_reload_successful", "0 while the configuration file is bad and an older one is in force.", oneIf(v.Status.ConfigError == ""), nil)
+	gauge("kernel_log_readable", "1 while the kernel log is being followed.", oneIf(v.LogReadable), nil)
+	emit(prometheus.CounterValue, "kernel_log_lost_records_total", "Records that the kernel overwrote before they were read.", float64(v.LogLost), nil)
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

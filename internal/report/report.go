@@ -1,0 +1,75 @@
+// Package report is what `taintd check` prints and /status serves. Its JSON
+// only ever gains fields.
+package report
+
+import (
+	"encoding/json"
+	"io"
+
+	"github.com/taintd/taintd/internal/policy"
+	"github.com/taintd/taintd/probes"
+)
+
+// Report is the findings, and the taints that they lead to.
+type Report struct {
+	Status   probes.Status    `json:"status"`
+	Findings []probes.Finding `json:"findings"`
+	Taints   []Taint          `json:"taints"`
+	// Observed are the taints that only observe mode holds back.
+	Observed []Taint `json:"observed"`
+}
+
+// A Taint is as Kubernetes has it.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value"`
+	Effect string `json:"effect"`
+}
+
+func (t Taint) String() string { return t.Key + "=" + t.Value + ":" + t.Effect }
+
+// Status is the Report of a running agent.
+type Status struct {
+	Report
+	// Applied are the agent's taints as last seen on the Node.
+	Applied []Taint `json:"applied"`
+	Node    string  `json:"node"`
+	Version string  `json:"version"`
+	Mode    string  `json:"mode"`
+	// Writes is false with --dry-run or --standalone, and after yielding.
+	Writes bool `json:"writes"`
+	Ready  bool `json:"ready"`
+	// Problems are what keeps the agent from being ready.
+	Problems []string `json:"problems"`
+	// ConfigError is why the file's present content is not in force.
+	ConfigError string `json:"configError,omitempty"`
+}
+
+// New makes the Report of a verdict.
+func New(verdict policy.Verdict, prefix string) Report {
+	r := Report{Status: probes.OK, Findings: append([]probes.Finding{}, verdict.Findings...), Taints: []Taint{}, Observed: []Taint{}}
+	for _, f := range r.Findings {
+		r.Status = max(r.Status, f.Status)
+	}
+	for _, t := range verdict.Taints {
+		r.Taints = append(r.Taints, Taint{prefix + t.Group, t.Reason, string(t.Effect)})
+	}
+	for _, t := range verdict.Wanted {
+		if !policy.Has(verdict.Taints, t.Group, t.Effect) {
+			r.Observed = append(r.Observed, Taint{prefix + t.Group, t.Reason, string(t.Effect)})
+		}
+	}
+	return r
+}
+
+// ExitCode follows the convention of monitoring plugins.
+func (r Report) ExitCode() int {
+	return map[probes.Status]int{probes.Warning: 1, probes.Critical: 2, probes.Fatal: 2, probes.Unknown: 3}[r.Status]
+}
+
+// WriteJSON writes a report, indented.
+func WriteJSON[R Report | Status](w io.Writer, r R) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(r)
+}
