@@ -52,6 +52,9 @@ func Watch(ctx context.Context, path string, loaded *Config, force <-chan os.Sig
 			previous = content
 			content, err = snapshot()
 		}
+		if content == last && !first && !forced {
+			continue
+		}
 		last = content
 		reload := Reload{Err: err}
 		if err == nil {

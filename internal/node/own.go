@@ -70,6 +70,8 @@ func ControlPlane(n *corev1.Node) bool {
 
 func validValue(value string) bool { return len(validation.IsValidLabelValue(value)) == 0 }
 
+func validGroup(group string) bool { return group != "" && group != gateName && validValue(group) }
+
 func sameTaint(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
 
 // without returns the taints in a that are not in b.

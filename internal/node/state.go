@@ -3,12 +3,12 @@ package node
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/taintd/taintd/internal/host/process"
 	"github.com/taintd/taintd/internal/policy"
-	"github.com/taintd/taintd/probes"
 )
 
 const (
@@ -48,11 +48,26 @@ func ReadState(n *corev1.Node) (State, error) {
 		return State{}, fmt.Errorf("%s is malformed: %w", StateAnnotation, err)
 	}
 	for _, t := range s.Tracks {
-		if t.Held >= probes.Warning && !validValue(t.Reason) {
-			return State{}, fmt.Errorf("%s is malformed: %.70q cannot be the value of a taint", StateAnnotation, t.Reason)
+		if err := validate(t); err != nil {
+			return State{}, fmt.Errorf("%s is malformed: %w", StateAnnotation, err)
 		}
 	}
 	return s, nil
+}
+
+// validate refuses a track that would make the API server refuse every write.
+func validate(t policy.Track) error {
+	if !validGroup(policy.GroupOf(t.Check)) {
+		return fmt.Errorf("%.70q cannot give the key of a taint", t.Check)
+	}
+	reasons := []string{t.Reason}
+	for _, h := range t.Holds {
+		reasons = append(reasons, h.Reason)
+	}
+	if i := slices.IndexFunc(reasons, func(reason string) bool { return !validValue(reason) }); i >= 0 {
+		return fmt.Errorf("%.70q cannot be the value of a taint", reasons[i])
+	}
+	return nil
 }
 
 func (s State) encode() (string, error) {

@@ -88,7 +88,7 @@ func (v *Value) parseAmount(s string) error {
 		}
 		v.Percent, v.HasPercent = number, true
 	case isSize && v.Kind != Share && !v.HasBytes:
-		if number*factor > 1<<62 {
+		if number*factor > 1<<53 { // 8Pi, past which a float64 has no single bytes
 			return errors.New("is too large")
 		}
 		v.Bytes, v.HasBytes = uint64(math.Round(number*factor)), true

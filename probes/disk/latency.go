@@ -73,8 +73,8 @@ func measureLatency(ctx context.Context, env check.Env, v volumes.Volume, l *loa
 	if declared := env.Settings().Path(v.Path).ReadOnly; v.Mount.Image() || (declared != nil && *declared) {
 		return check.Healthy("statfs answers; the filesystem is meant to be read-only")
 	}
-	if f, ok := unanswered(v.Write); ok {
-		return f
+	if v.Write.Ended == 0 && v.Write.Running < staleAfter {
+		return check.Waiting()
 	}
 
 	f := check.Healthy("a synced write took %s", took.Round(10*time.Microsecond))

@@ -18,6 +18,10 @@ import (
 const (
 	corrected   = "memory.corrected"
 	uncorrected = "memory.uncorrected"
+
+	// What comes before this fits in a process's name, which the kernel follows
+	// with a bracket or a colon when it starts a line with one.
+	edacDetail = `(?:\w[^:\[]* )?on .*\(.*page:0x`
 )
 
 func ecc() check.Spec {
@@ -25,8 +29,8 @@ func ecc() check.Spec {
 		Name: "memory.ecc", Kind: check.CountedLatched, Every: 10 * time.Second, Eager: true,
 		// From drivers/edac/edac_mc.c, mm/memory-failure.c and arch/x86/kernel/cpu/mce/core.c.
 		Rules: []kmsg.Rule{
-			{Kind: corrected, Pattern: `EDAC MC\d+: (?P<count>\d+) CE (?:.* )?on .*\([^)]*page:0x`},
-			{Kind: uncorrected, Pattern: `EDAC MC\d+: \d+ UE (?:.* )?on .*\([^)]*page:0x`},
+			{Kind: corrected, Pattern: `EDAC MC\d+: (?P<count>\d+) CE ` + edacDetail},
+			{Kind: uncorrected, Pattern: `EDAC MC\d+: \d+ UE ` + edacDetail},
 			{Kind: uncorrected, Pattern: `(?:Memory failure:|MCE) 0x[0-9a-f]+: (?:recovery action for |[\w ,-]+ page recovery: |already hardware poisoned|` +
 				`(?:Sending SIGBUS to|Killing) .* due to hardware memory corruption)`},
 			{Kind: uncorrected, Pattern: `(?:mce: )?(?:Uncorrected hardware memory error in user-access|Memory error not recovered)`},

@@ -1,0 +1,46 @@
+package blockdev
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/taintd/taintd/internal/host/mounts"
+	"github.com/taintd/taintd/internal/hosttest"
+)
+
+func TestFollow(t *testing.T) {
+	h := hosttest.New(t).Server()
+	h.Block("virtual/block/dm-5", "253:5", "md127")
+	h.Write("sys/block/dm-5/dm/name", "crypt\n")
+	h.Block("virtual/block/md127/md127p1", "259:9")
+	h.Block("virtual/block/dm-6", "253:6", "sdk")
+	h.Write("sys/block/dm-6/dm/uuid", "mpath-3600\n")
+	h.Block("virtual/nvme-subsystem/nvme-subsys4/nvme4n1", "259:4")
+	h.Mkdir("sys/devices/virtual/nvme-subsystem/nvme-subsys4/nvme7/nvme4c7n1")
+	h.Block("virtual/nvme-subsystem/nvme-subsys5/nvme5n1", "259:5")
+	h.Mkdir("sys/devices/virtual/nvme-subsystem/nvme-subsys5/nvme5")
+	h.Mkdir("sys/devices/virtual/nvme-subsystem/nvme-subsys5/nvme6")
+
+	const mirror = "md127 sda1 sda ata1 0:0:0:0 sdb1 sdb ata2 1:0:0:0"
+	for name, c := range map[string]struct{ device, fsType, source, want string }{
+		"a partition":        {"259:2", "ext4", "/dev/root", "[nvme1n1p2 nvme1n1 nvme1] 1 []"},
+		"dm on md":           {"253:5", "xfs", "/dev/mapper/crypt", "[dm-5 " + mirror + "] 2 [md127]"},
+		"a partition of md":  {"259:9", "xfs", "/dev/md127p1", "[md127p1 " + mirror + "] 2 [md127]"},
+		"btrfs on two":       {"0:44", "btrfs", "/dev/sde1", "[sdd1 sdd ata4 3:0:0:0 sde1 sde ata5 4:0:0:0] 2 []"},
+		"btrfs on dm":        {"0:45", "btrfs", "/dev/mapper/crypt", "[dm-5 " + mirror + "] 2 [md127]"},
+		"dm-multipath":       {"253:6", "ext4", "/dev/mapper/mpatha", "[dm-6] 0 []"},
+		"an NVMe subsystem":  {"259:4", "ext4", "/dev/nvme4n1", "[nvme4n1 nvme7 nvme4c7n1] 1 []"},
+		"NVMe multipath":     {"259:5", "ext4", "/dev/nvme5n1", "[nvme5n1] 1 []"},
+		"no block device":    {"0:46", "tmpfs", "/dev/sda1", "[] 0 []"},
+		"a device that left": {"259:77", "ext4", "/dev/nvme9n1p3", "[nvme9n1p3 nvme9n1 nvme9] 0 [] and an error"},
+	} {
+		stack, err := Follow(h.Root, mounts.Mount{Device: c.device, Type: c.fsType, Source: c.source})
+		got := fmt.Sprint(stack.Names, len(stack.Disks), stack.Arrays)
+		if err != nil {
+			got += " and an error"
+		}
+		if got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package volumes
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/taintd/taintd/internal/child"
+	"github.com/taintd/taintd/internal/hosttest"
+)
+
+func TestMain(m *testing.M) {
+	child.Serve(map[string]child.Role{WorkerRole: Serve})
+	os.Exit(m.Run())
+}
+
+type watching struct {
+	*Watcher
+	t    *testing.T
+	news chan struct{}
+}
+
+func start(t *testing.T, h *hosttest.Host, wish Wish) watching {
+	news := make(chan struct{}, 1000)
+	w := watching{NewWatcher(h.Root, "test", func() { news <- struct{}{} }), t, news}
+	w.Watch(t.Context(), wish)
+	return w
+}
+
+// await returns the volumes once all have been looked at, and satisfy done.
+func (w watching) await(done func(Volume) bool) []Volume {
+	w.t.Helper()
+	for deadline := time.After(time.Minute); ; {
+		all := w.Volumes()
+		if !slices.ContainsFunc(all, func(v Volume) bool { return v.Look.Ended == 0 || !done(v) }) {
+			return all
+		}
+		select {
+		case <-w.news:
+		case <-deadline:
+			w.t.Fatalf("still %+v", all)
+		}
+	}
+}
+
+func always(Volume) bool { return true }
+
+func TestDiscovery(t *testing.T) {
+	for name, want := range map[string]string{
+		"kubeadm, Talos, Bottlerocket": "kubelet=/var/lib/kubelet runtime=/var/lib/containerd pod logs=/var/log/pods etcd=/var/lib/etcd",
+		"CRI-O":                        "kubelet=/var/lib/kubelet runtime=/var/lib/containers/storage",
+		"Docker":                       "kubelet=/var/lib/kubelet runtime=/var/lib/docker",
+		"k3s":                          "kubelet=/var/lib/kubelet runtime=/var/lib/rancher/k3s/agent/containerd etcd=/var/lib/rancher/k3s/server/db",
+		"RKE2":                         "kubelet=/var/lib/kubelet runtime=/var/lib/rancher/rke2/agent/containerd etcd=/var/lib/rancher/rke2/server/db",
+		"k0s":                          "kubelet=/var/lib/k0s/kubelet runtime=/var/lib/k0s/containerd etcd=/var/lib/k0s/etcd",
+		"MicroK8s":                     "kubelet=/var/snap/microk8s/common/var/lib/kubelet runtime=/var/snap/microk8s/common/var/lib/containerd",
+		"no Kubernetes":                "",
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := hosttest.New(t)
+			for part := range strings.FieldsSeq(want) {
+				if _, dir, ok := strings.Cut(part, "="); ok {
+					h.Mkdir(dir)
+				}
+			}
+			var got []string
+			for _, v := range start(t, h, Wish{Discover: true}).await(always) {
+				got = append(got, string(v.Role)+"="+v.Path)
+			}
+			if strings.Join(got, " ") != want {
+				t.Errorf("got %q", got)
+			}
+		})
+	}
+}
+
+func TestSymlinksResolveAsOnTheHost(t *testing.T) {
+	h := hosttest.New(t).Server()
+	h.Symlink("data", "/var/log/pods")
+	h.Symlink("out", "../../../../../../var/lib/containerd")
+	all := start(t, h, Wish{Paths: []string{"/data", "/out", "/missing"}}).await(always)
+	if all[0].Mount.Source != "/dev/md127" || all[1].Mount.Type != "xfs" || all[1].Missing() || !all[2].Missing() {
+		t.Errorf("got %+v", all)
+	}
+}
+
+func TestFollowsMountsAndKicks(t *testing.T) {
+	h := hosttest.New(t).Server()
+	w := start(t, h, Wish{Paths: []string{"/var/log/pods"}, Write: true})
+	first := w.await(func(v Volume) bool { return v.Write.Ended != 0 })[0]
+
+	w.Kick("sdk")
+	w.mu.Lock()
+	due := w.watched[0].writeDue
+	w.mu.Unlock()
+	if due {
+		t.Error("a line about another device asks for a write")
+	}
+	w.Kick("sdb")
+	w.await(func(v Volume) bool { return v.Write.Ended > first.Write.Ended })
+
+	h.Mount("/var/log/pods", "8:160", "ext4", "/dev/sdk", "rw", "rw")
+	w.await(func(v Volume) bool { return slices.Equal(v.Stack.Top, []string{"sdk"}) && v.Write.Ended != 0 })
+}
+
+func TestTheFallbackFileIsGoneBeforeTheWriteAndAfterACrash(t *testing.T) {
+	dir := t.TempDir()
+	victim, path := filepath.Join(t.TempDir(), "victim"), filepath.Join(dir, ".taintd-probe")
+	if err := os.Symlink(victim, path); err != nil {
+		t.Fatal(err)
+	}
+	file, err := createUnlinked(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	left, _ := os.ReadDir(dir)
+	if _, err := os.Stat(victim); len(left) > 0 || err == nil {
+		t.Errorf("left %v, or followed the link", left)
+	}
+}

@@ -1,0 +1,79 @@
+package node
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/taintd/taintd/internal/policy"
+)
+
+func annotated(state string) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{StateAnnotation: state}}}
+}
+
+func version1(t testing.TB) string {
+	t.Helper()
+	data, err := os.ReadFile("testdata/state-v1.json")
+	var compact bytes.Buffer
+	if err != nil || json.Compact(&compact, data) != nil {
+		t.Fatal("testdata/state-v1.json is unreadable")
+	}
+	return compact.String()
+}
+
+// testdata/state-v1.json has every field. It must open, whole, in every later release.
+func TestVersion1OpensWhole(t *testing.T) {
+	state, err := ReadState(annotated(version1(t)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if again, err := state.encode(); err != nil || again != version1(t) {
+		t.Errorf("got %s (%v)", again, err)
+	}
+}
+
+func TestUnusableState(t *testing.T) {
+	for state, want := range map[string]string{
+		`{"version":1,"tracks":[{`:        "malformed",
+		`{"version":2,"tracks":"reborn"}`: "version 2",
+		`{}`:                              "version 0",
+		`{"version":1,"tracks":[{"check":"disk.a","held":"critical","reason":"a b"}]}`: "value of a taint",
+		`{"version":1,"tracks":[{"check":"disk.a","holds":[{"reason":"a b"}]}]}`:       "value of a taint",
+		`{"version":1,"tracks":[{"check":"a b.c","held":"critical","reason":"Bad"}]}`:  "key of a taint",
+	} {
+		if _, err := ReadState(annotated(state)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v", state, err)
+		}
+	}
+}
+
+func TestARecordedKeyCannotClaimAnotherTaint(t *testing.T) {
+	own := Ownership{Prefix: "new.example/", Recorded: map[string]string{"taintd.io/disk": "disk", "dedicated": "disk", "example.com/x": "x"}}
+	n := &corev1.Node{}
+	for _, key := range []string{"taintd.io/disk", "dedicated", "example.com/x", "new.example/gpu", "taintd.io/memory"} {
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: key})
+	}
+	if got := own.Applied(n); len(got) != 2 || got[0].Group != "disk" || got[1].Group != "gpu" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+// Whatever the annotation holds, the agent must be able to write what follows from it.
+func FuzzReadState(f *testing.F) {
+	f.Add(version1(f))
+	f.Fuzz(func(t *testing.T, stored string) {
+		state, _ := ReadState(annotated(stored))
+		_, verdict := policy.Step(policy.Config{Default: policy.Rule{ClearAfter: 5}}, state.State, policy.Input{Boot: state.Boot, Now: 1})
+		for _, taint := range verdict.Taints {
+			if !validValue(taint.Reason) || !validGroup(taint.Group) {
+				t.Errorf("%+v from %s", taint, stored)
+			}
+		}
+	})
+}

@@ -1,0 +1,240 @@
+package disk_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/taintd/taintd/internal/checktest"
+	"github.com/taintd/taintd/internal/host/blockdev"
+	"github.com/taintd/taintd/internal/host/mounts"
+	"github.com/taintd/taintd/internal/host/volumes"
+	"github.com/taintd/taintd/internal/hosttest"
+)
+
+func TestMain(m *testing.M) { checktest.Main(m) }
+
+const (
+	kubelet = "/var/lib/kubelet"
+	images  = "/var/lib/containerd"
+	logs    = "/var/log/pods"
+	etcd    = "/var/lib/etcd"
+
+	warned  = "warning IOErrors"
+	failing = "critical IOErrors"
+	damaged = "critical FilesystemCorrupt"
+	gone    = "critical DeviceRemoved"
+)
+
+// kernelLines are in the kernel's formats, old and new, with invented values.
+// They are about the devices of hosttest's Server.
+var kernelLines = []struct{ path, want, line string }{
+	{logs, warned, "end_request: I/O error, dev sdb, sector 81"},
+	{logs, warned, "print_req_error: critical target error, dev sda, sector 82"},
+	{images, warned, "blk_update_request: critical medium error, dev sdc, sector 83 op 0x0:(READ) flags 0x0 phys_seg 4 prio class 0"},
+	{kubelet, warned, "I/O error, dev nvme1n1, sector 84 op 0x1:(WRITE) flags 0x800 phys_seg 1 prio class 2"},
+	{kubelet, warned, "timeout error, dev nvme1n1, sector 85 op 0x1:(WRITE) flags 0x800 phys_seg 1 prio class 2"},
+	{etcd, warned, "device offline error, dev sde, sector 86 op 0x1:(WRITE) flags 0x0 phys_seg 1 prio class 2"},
+	{images, warned, "Buffer I/O error on dev dm-2, logical block 87, async page read"},
+	{logs, warned, "Buffer I/O error on device md127, logical block 88"},
+	{logs, warned, "EXT4-fs warning (device md127): ext4_end_bio:342: I/O error 10 writing to inode 12 starting block 89)"},
+	{logs, warned, "EXT4-fs (md127): I/O error while writing superblock"},
+	{logs, warned, "Aborting journal on device md127-8."},
+	{logs, warned, "EXT4-fs error (device md127): ext4_journal_check_start:84: comm etcd: Detected aborted journal"},
+	{logs, warned, "EXT4-fs error (device md127) in ext4_reserve_inode_write:5781: Journal has aborted"},
+	{kubelet, warned, "EXT4-fs error (device nvme1n1p2): ext4_find_entry:1455: inode #90: comm kube let: reading directory lblock 0"},
+	{kubelet, warned, "EXT4-fs (nvme1n1p2): Remounting filesystem read-only"},
+	{images, warned, `XFS (dm-2): metadata I/O error in "xfs_imap_to_bp+0x5c/0x70 [xfs]" at daddr 0x91 len 32 error 5`},
+	{images, warned, "XFS (dm-2): log I/O error -5"},
+	{images, warned, "XFS (dm-2): Log I/O Error Detected. Shutting down filesystem"},
+	{images, warned, "XFS (dm-2): Metadata I/O Error (0x1) detected at xfs_trans_read_buf_map+0x1d/0x2f (fs/xfs/xfs_trans_buf.c:296).  Shutting down filesystem."},
+	{images, warned, "XFS (dm-2): Filesystem has been shut down due to log error (0x2)."},
+	{etcd, warned, "BTRFS error (device sdd1): bdev /dev/sde1 errs: wr 1, rd 0, flush 0, corrupt 0, gen 0"},
+	{etcd, warned, "BTRFS info (device sde1: state EA): forced readonly"},
+	{etcd, warned, "BTRFS warning (device sdd1 state M): csum failed root 5 ino 92 off 0 csum 0x1 expected csum 0x2 mirror 1"},
+	{kubelet, warned, "nvme nvme1: I/O 93 QID 2 timeout, reset controller"},
+	{kubelet, warned, "nvme nvme1: I/O tag 94 (105e) opcode 0x2 (Read) QID 4 timeout, reset controller"},
+	{kubelet, warned, "nvme nvme1: I/O tag 8 (0008) QID 0 timeout, disable controller"},
+	{kubelet, warned, "nvme nvme1: controller is down; will reset: CSTS=0x3, PCI_STATUS=0x2010"},
+	{images, warned, "ata3: hard resetting link"},
+
+	{kubelet, damaged, "EXT4-fs error (device nvme1n1p2): ext4_lookup:1855: inode #95: comm ls: deleted inode referenced: 96"},
+	{logs, damaged, "EXT4-fs error (device md127): ext4_mb_generate_buddy:1220: group 97, block bitmap and bg descriptor inconsistent: 1 vs 2 free clusters"},
+	{logs, damaged, "EXT4-fs error (device md127) in ext4_free_inode:362: Filesystem failed CRC"},
+	{images, damaged, "XFS (dm-2): Corruption detected. Unmount and run xfs_repair"},
+	{images, damaged, "XFS (dm-2): Internal error bno + len > gtbno at line 1980 of file fs/xfs/libxfs/xfs_alloc.c.  Caller xfs_free_ag_extent+0x3f/0x7d [xfs]"},
+	{images, damaged, "XFS (dm-2): Metadata CRC error detected at xfs_agi_read_verify+0xd0/0x110 [xfs], xfs_agi block 0x98"},
+	{images, damaged, "XFS (dm-2): Corruption of in-memory data (0x8) detected at xfs_defer_finish_noroll+0x29/0x4b (fs/xfs/libxfs/xfs_defer.c:573).  Shutting down filesystem."},
+	{etcd, damaged, "BTRFS critical (device sdd1): corrupt leaf: root=2 block=99 slot=3, bad key order"},
+	{etcd, damaged, "BTRFS: error (device sdd1 state A) in btrfs_run_delayed_refs:2207: errno=-117 Filesystem corrupted"},
+
+	{kubelet, gone, "nvme nvme1: Removing after probe failure status: -12"},
+	{kubelet, gone, "nvme nvme1: Disabling device after reset failure: -4"},
+	{kubelet, gone, "block nvme1n1: no available path - failing I/O"},
+	{logs, gone, "sd 1:0:0:0: Device offlined - not ready after error recovery"},
+	{images, gone, "sd 2:0:0:0: [sdc] rejecting I/O to offline device"},
+	{etcd, gone, "ata5.00: disable device"},
+
+	{line: "I/O error, dev sdk, sector 1 op 0x0:(READ) flags 0x0 phys_seg 1 prio class 2"},
+	{line: "I/O error, dev sdab, sector 1 op 0x0:(READ) flags 0x0 phys_seg 1 prio class 2"},
+	{line: "I/O error, dev nvme1n10, sector 1 op 0x0:(READ) flags 0x0 phys_seg 1 prio class 2"},
+	{line: "operation not supported error, dev sda, sector 1 op 0x9:(WRITE_ZEROES) flags 0x800 phys_seg 0 prio class 2"},
+	{line: "critical target error, dev sda, sector 1 op 0x3:(DISCARD) flags 0x0 phys_seg 1 prio class 2"},
+	{line: "EXT4-fs (sda2): Remounting filesystem read-only"},
+	{line: "EXT4-fs (dm-20): Remounting filesystem read-only"},
+	{line: "EXT4-fs error (device sdk): ext4_lookup:1855: inode #2: comm (device md127): deleted inode referenced: 9"},
+	{line: "EXT4-fs error (device md127) in ext4_evict_inode:230: Out of memory"},
+	{line: "EXT4-fs (md127): error count since last fsck: 3"},
+	{line: "EXT4-fs warning (device md127): ext4_dx_add_entry:2520: Directory (ino: 7) index full, reach max htree level :2"},
+	{line: "XFS (sdk): Corruption detected. Unmount and run xfs_repair"},
+	{line: "nvme nvme1: I/O tag 3 (0003) QID 1 timeout, completion polled"},
+	{line: "nvme nvme0: I/O 93 QID 2 timeout, reset controller"},
+	{line: "sd 7:0:0:2: Device offlined - not ready after error recovery"},
+	{line: "sd 0:0:0:0: Power-on or device reset occurred"},
+	{line: "audit: comm=I/O error, dev sda, sector 1"},
+	{line: `x\x0aEXT4-fs (md127): Remounting filesystem read-only`},
+}
+
+func TestKernelLines(t *testing.T) {
+	for _, c := range kernelLines {
+		t.Run(c.line, func(t *testing.T) {
+			t.Parallel()
+			h := hosttest.New(t).Server()
+			h.Log(c.line)
+			want := ""
+			if c.path != "" {
+				want = "disk.errors " + c.path + " " + c.want
+			}
+			if got := checktest.Run(t, h, "").Trouble(); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
+}
+
+func TestAProcessNameCannotPassForAFault(t *testing.T) {
+	h := hosttest.New(t).Server()
+	for _, c := range kernelLines {
+		for length := range 16 {
+			name := c.line[:length]
+			h.Log(name+" invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0",
+				name+"[7]: segfault at 0 ip 1 sp 2 error 4 in "+c.line[length:]+"[400000+1000]",
+				name+" (7): drop_caches: 3")
+		}
+	}
+	if got := checktest.Run(t, h, "").Trouble(); got != "" {
+		t.Error(got)
+	}
+}
+
+func TestCountingAndRepair(t *testing.T) {
+	const (
+		request = "I/O error, dev sda, sector 8 op 0x1:(WRITE) flags 0x0 phys_seg 1 prio class 2"
+		buffer  = "Buffer I/O error on device md127, logical block 1"
+		reset   = "ata1: hard resetting link"
+		corrupt = "EXT4-fs error (device md127): ext4_iget:5000: inode #3: comm ls: bad extra_isize"
+		offline = "sd 0:0:0:0: rejecting I/O to offline device"
+		mount   = "EXT4-fs (md127): mounted filesystem 0b5e r/w with ordered data mode. Quota mode: none."
+		dirty   = "EXT4-fs (md127): warning: mounting fs with errors, running e2fsck is recommended"
+	)
+	times := func(n int, line string) []string { return slices.Repeat([]string{line}, n) }
+	// Each group of lines is logged a minute after the one before.
+	for name, c := range map[string]struct {
+		groups       [][]string
+		age          time.Duration
+		config, want string
+	}{
+		"four errors":                      {groups: [][]string{times(4, request)}, want: warned},
+		"five errors":                      {groups: [][]string{times(5, request)}, want: failing},
+		"five errors over time":            {groups: slices.Repeat([][]string{{request}}, 5), want: failing},
+		"one error told by every layer":    {groups: [][]string{append(times(10, buffer), request)}, want: warned},
+		"one reset of many lines":          {groups: [][]string{times(6, reset)}, want: warned},
+		"five resets":                      {groups: slices.Repeat([][]string{{reset}}, 5), want: failing},
+		"errors outside the window":        {groups: [][]string{times(9, request)}, age: 11 * time.Minute},
+		"a longer window":                  {groups: [][]string{times(9, request)}, age: 11 * time.Minute, config: "{window: 1h}", want: failing},
+		"a higher threshold":               {groups: [][]string{times(300, request)}, config: "{critical: 301}", want: warned},
+		"a threshold beyond the history":   {groups: [][]string{times(300, request)}, config: "{critical: 300}", want: failing},
+		"old corruption stays":             {groups: [][]string{{corrupt}}, age: 20 * time.Hour, want: damaged},
+		"lines from before the mount":      {groups: [][]string{{request, corrupt, offline, mount}}},
+		"lines from after the mount":       {groups: [][]string{{mount, corrupt}}, want: damaged},
+		"mounted again with no repair":     {groups: [][]string{{corrupt, dirty, mount}}, want: damaged},
+		"repaired at the second try":       {groups: [][]string{{corrupt, dirty, mount, mount}}},
+		"mounting another is no repair":    {groups: [][]string{{corrupt, strings.Replace(mount, "md127", "sdk", 1)}}, want: damaged},
+		"a rebuild repairs a lost member":  {groups: [][]string{{request, offline, "md: md127: recovery done."}}},
+		"a rebuild repairs no corruption":  {groups: [][]string{{corrupt, "md: md127: recovery done."}}, want: damaged},
+		"a flood about other devices":      {groups: [][]string{append([]string{corrupt}, times(3000, strings.Replace(request, "sda", "sdk", 1))...)}, want: damaged},
+		"evict makes a latched one fatal":  {groups: [][]string{{corrupt}}, config: "{evict: true}", want: "fatal FilesystemCorrupt"},
+		"maxStatus caps a latched one too": {groups: [][]string{{corrupt}}, config: "{maxStatus: warning}", want: "warning FilesystemCorrupt"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h := hosttest.New(t).Server()
+			for i, group := range c.groups {
+				h.LogAgo(c.age+time.Duration(len(c.groups)-i)*time.Minute, group...)
+			}
+			if c.want == "" {
+				c.want = "ok Healthy"
+			}
+			checktest.Want(t, checktest.Run(t, h, "checks:\n  disk.errors: "+c.config).Get(t, "disk.errors", logs), c.want)
+		})
+	}
+}
+
+func TestBlindToTheKernelLog(t *testing.T) {
+	h := hosttest.New(t).Server()
+	h.Remove("dev/kmsg")
+	checktest.Want(t, checktest.Run(t, h, "").Get(t, "disk.errors", kubelet), "unknown KernelLogUnreadable", "dev/kmsg", "no such file")
+}
+
+func TestADeviceThatHasLeftSysfs(t *testing.T) {
+	h := hosttest.New(t).Server()
+	for _, path := range []string{"sys/dev/block/259:2", "sys/class/block/nvme1n1p2"} {
+		h.Remove(path)
+	}
+	checktest.Want(t, checktest.Run(t, h, "").Get(t, "disk.errors", kubelet), "unknown DeviceUnknown", "nvme1n1p2")
+	h.Log("nvme nvme1: Removing after probe failure status: -19")
+	checktest.Want(t, checktest.Run(t, h, "").Get(t, "disk.errors", kubelet), gone)
+}
+
+func TestANameCountsOnlyWhileItsDeviceIsAMember(t *testing.T) {
+	for _, c := range []struct {
+		name          string
+		before, after []string
+		// The error is logged five minutes ago, and the members change at this age.
+		changed time.Duration
+		want    string
+	}{
+		{"left after the error", []string{"md0", "sda"}, []string{"md0"}, 4 * time.Minute, warned},
+		{"left before the error", []string{"md0", "sda"}, []string{"md0"}, 6 * time.Minute, "ok Healthy"},
+		{"joined after the error", []string{"md0"}, []string{"md0", "sda"}, 4 * time.Minute, "ok Healthy"},
+		{"joined before the error", []string{"md0"}, []string{"md0", "sda"}, 6 * time.Minute, warned},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			h := hosttest.New(t)
+			h.LogAgo(5*time.Minute, "I/O error, dev sda, sector 8")
+			b := checktest.NewBench(t, "disk.errors", h, "")
+			now, v := b.Now, measured("/data")
+			for i, names := range [][]string{c.before, c.after} {
+				v.Stack = blockdev.Stack{Top: []string{"md0"}, Names: names}
+				b.Now, b.Volumes = now-c.changed+time.Duration(i)*time.Second, []volumes.Volume{v}
+				b.Probe()
+			}
+			b.Now = now
+			checktest.Want(t, b.Probe(), c.want)
+		})
+	}
+}
+
+// measured returns a healthy volume of 1000Gi that is half full.
+func measured(path string) volumes.Volume {
+	return volumes.Volume{
+		Path: path, Configured: true, Look: volumes.Call{Ended: 1}, Write: volumes.Call{Ended: 1, Took: time.Millisecond},
+		Usage: volumes.Usage{Bytes: 1000 << 30, FreeBytes: 500 << 30, Inodes: 1000, FreeInodes: 500},
+		Mount: mounts.Mount{ID: 30, Device: "8:1", Point: path, Type: "ext4", Source: "/dev/sda1", Options: "rw", SuperOptions: "rw"},
+		Stack: blockdev.Stack{Top: []string{"sda1"}, Names: []string{"sda1", "sda"}},
+	}
+}
+
+func failed(op string, err error) error { return fmt.Errorf("%s: %w", op, err) }

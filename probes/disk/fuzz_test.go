@@ -1,0 +1,41 @@
+package disk
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/taintd/taintd/probes"
+)
+
+func FuzzParseHealth(f *testing.F) {
+	f.Add(`{"smart_status":{"passed":false}}`)
+	f.Add(`{"nvme_smart_health_information_log":{"critical_warning":4,"percentage_used":101}}`)
+	f.Add(`{"smartctl":{"exit_status":2,"messages":[{"string":"Device is in SLEEP mode, exit(2)"}]}}`)
+	f.Fuzz(func(t *testing.T, out string) {
+		h, err := parseHealth([]byte(out))
+		if err != nil {
+			return
+		}
+		if found := h.finding(95); found.Reason == "" || (found.Status >= probes.Warning && h.NVMe == nil && h.Status.Passed == nil) {
+			t.Errorf("%+v from %q", found, out)
+		}
+	})
+}
+
+func FuzzInFstab(f *testing.F) {
+	f.Add("UUID=1 /data xfs defaults,ro 0 2\n# /dev/sdb /data ext4 rw\n")
+	root := f.TempDir()
+	if err := os.Mkdir(filepath.Join(root, "etc"), 0o755); err != nil {
+		f.Fatal(err)
+	}
+	f.Fuzz(func(t *testing.T, fstab string) {
+		if err := os.WriteFile(filepath.Join(root, "etc/fstab"), []byte(fstab), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if listed, readOnly := inFstab(root, "/data"); readOnly && (!listed || !strings.Contains(fstab, "ro")) {
+			t.Errorf("%q is taken for read-only", fstab)
+		}
+	})
+}

@@ -1,0 +1,135 @@
+package disk_test
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/taintd/taintd/internal/checktest"
+	"github.com/taintd/taintd/internal/host/volumes"
+	"github.com/taintd/taintd/internal/hosttest"
+)
+
+func TestWritable(t *testing.T) {
+	write := func(err error, role volumes.Role) func(*volumes.Volume) {
+		return func(v *volumes.Volume) { v.Write.Err, v.Role = failed("create", err), role }
+	}
+	readOnly := func(options, super string, role volumes.Role, own bool) func(*volumes.Volume) {
+		return func(v *volumes.Volume) {
+			write(syscall.EROFS, role)(v)
+			v.Mount.Options, v.Mount.SuperOptions, v.ReadOnlyView, v.OwnMount = options, super, true, own
+		}
+	}
+	runVolumeCases(t, "disk.writable", map[string]volumeCase{
+		"an I/O error":                 {write(syscall.EIO, ""), "", "critical FilesystemFailed"},
+		"on the kubelet's disk":        {write(syscall.EIO, volumes.Kubelet), "", "fatal FilesystemFailed"},
+		"on the runtime's disk":        {write(syscall.EUCLEAN, volumes.Runtime), "", "fatal FilesystemFailed"},
+		"on the log disk":              {write(syscall.EIO, volumes.PodLogs), "", "critical FilesystemFailed"},
+		"a full disk":                  {write(syscall.ENOSPC, volumes.Kubelet), "", "ok Healthy"},
+		"over quota":                   {write(syscall.EDQUOT, volumes.Kubelet), "", "ok Healthy"},
+		"no permission":                {write(syscall.EACCES, volumes.Kubelet), "", "unknown NoPermission"},
+		"out of descriptors":           {write(syscall.ENFILE, volumes.Kubelet), "", "unknown Unreadable"},
+		"ext4 with no flag to show it": {write(syscall.EROFS, volumes.Kubelet), "", "fatal ReadOnly"},
+		"emergency_ro":                 {func(v *volumes.Volume) { v.Mount.SuperOptions = "rw,emergency_ro" }, "", "critical ReadOnly"},
+		"errors=remount-ro":            {func(v *volumes.Volume) { v.Mount.SuperOptions = "rw,errors=remount-ro" }, "", "ok Healthy"},
+		"stat fails":                   {func(v *volumes.Volume) { v.Look.Err = failed("stat", syscall.EIO) }, "", "critical FilesystemFailed"},
+		"a hang is no eviction":        {func(v *volumes.Volume) { v.Write.Running, v.Role = time.Minute, volumes.Kubelet }, "", "unknown NoAnswer"},
+		"ro on the superblock alone":   {readOnly("rw", "ro", "", false), "", "critical ReadOnly"},
+		"the kubelet's is ro":          {readOnly("ro", "ro", volumes.Kubelet, false), "", "fatal ReadOnly"},
+		"the host binds it ro":         {readOnly("ro", "rw", volumes.Kubelet, false), "", "fatal ReadOnly"},
+		"only our view is ro":          {readOnly("rw", "rw", volumes.Kubelet, false), "", "unknown ReadOnlyView"},
+		"our container's bind is ro":   {readOnly("ro", "rw", volumes.Kubelet, true), "", "unknown ReadOnlyView"},
+		"always ro":                    {readOnly("ro", "ro", "", false), "", "skipped ReadOnlyMount"},
+		"declared writable":            {readOnly("ro", "ro", "", false), "disk: {paths: [{path: /data, readOnly: false}]}", "critical ReadOnly"},
+		"declared read-only":           {readOnly("rw", "ro", "", false), "disk: {paths: [{path: /data, readOnly: true}]}", "skipped ReadOnlyMount"},
+	})
+}
+
+func TestWhatAReadOnlyMountWasMeantFor(t *testing.T) {
+	const mountedRW = "EXT4-fs (sda1): mounted filesystem 0b5e r/w with ordered data mode. Quota mode: none."
+	const mountedRO = "EXT4-fs (sda1): mounted filesystem 0b5e ro with ordered data mode. Quota mode: none."
+	for name, c := range map[string]struct {
+		fstab, want string
+		log         []string
+	}{
+		"no sign":              {want: "skipped ReadOnlyMount"},
+		"rw in fstab":          {fstab: "/dev/sda1 /my\\040data/ ext4 defaults,errors=remount-ro 0 2\n", want: "critical ReadOnly"},
+		"ro in fstab":          {fstab: "/dev/sda1 /my\\040data ext4 ro 0 2\n", log: []string{mountedRW}, want: "skipped ReadOnlyMount"},
+		"commented out":        {fstab: "#/dev/sda1 /my\\040data ext4 rw 0 2\n", want: "skipped ReadOnlyMount"},
+		"mounted rw":           {log: []string{mountedRW}, want: "critical ReadOnly"},
+		"mounted rw, later ro": {log: []string{mountedRW, mountedRO}, want: "skipped ReadOnlyMount"},
+		"mounted ro, made rw":  {log: []string{mountedRO, "EXT4-fs (sda1): re-mounted 0b5e r/w."}, want: "critical ReadOnly"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h := hosttest.New(t)
+			h.SATA('a')
+			h.Mount("/my data", "8:1", "ext4", "/dev/sda1", "ro", "ro")
+			h.Write("etc/fstab", c.fstab)
+			h.Log(c.log...)
+			checktest.Want(t, checktest.Run(t, h, "disk: {paths: [/my data]}").Get(t, "disk.writable", "/my data"), c.want)
+		})
+	}
+}
+
+func TestRemembersThatAMountTookWrites(t *testing.T) {
+	b := checktest.NewBench(t, "disk.writable", hosttest.New(t), "")
+	b.Volumes = []volumes.Volume{measured("/data")}
+	b.Memo = b.Probe().Memo
+	v := &b.Volumes[0]
+	v.Mount.Options, v.Mount.SuperOptions = "ro", "ro"
+	checktest.Want(t, b.Probe(), "critical ReadOnly")
+	v.Mount.ID++
+	checktest.Want(t, b.Probe(), "skipped ReadOnlyMount")
+}
+
+func TestLatency(t *testing.T) {
+	runVolumeCases(t, "disk.latency", map[string]volumeCase{
+		"slow":                {func(v *volumes.Volume) { v.Write.Took = 3 * time.Second }, "", "warning SlowWrites"},
+		"slow, and not done":  {func(v *volumes.Volume) { v.Write.Running = 29 * time.Second }, "", "warning SlowWrites"},
+		"the first, not done": {func(v *volumes.Volume) { v.Write = volumes.Call{Running: 29 * time.Second} }, "", "unknown NotReported"},
+		"a hung write":        {func(v *volumes.Volume) { v.Write.Running = 30 * time.Second }, "", "critical Hung"},
+		"a hung first statfs": {func(v *volumes.Volume) { v.Look = volumes.Call{Running: 30 * time.Second} }, "", "critical Hung"},
+		"hung NFS":            {func(v *volumes.Volume) { v.Look.Running, v.Mount.Type = time.Hour, "nfs" }, "", "warning Hung"},
+		"more patience":       {func(v *volumes.Volume) { v.Write.Running = time.Minute }, "checks: {disk.latency: {hung: 2m}}", "warning SlowWrites"},
+		"no write to time":    {func(v *volumes.Volume) { v.Write.Err = syscall.EACCES }, "", "unknown NoWrite"},
+	})
+}
+
+func TestABusyDiskIsNotSlow(t *testing.T) {
+	for perSecond, want := range map[int]string{200 << 20: "ok Healthy", 1 << 20: "warning SlowWrites"} {
+		h := hosttest.New(t)
+		b := checktest.NewBench(t, "disk.latency", h, "")
+		b.Volumes = []volumes.Volume{measured("/data")}
+		b.Volumes[0].Write.Took = 5 * time.Second
+		for _, sectors := range []int{1000, 1000 + 10*perSecond/512} {
+			h.Write("proc/diskstats", fmt.Sprintf("8 0 sda 1 0 0 0 1 0 %d 0 0 0 0\n8 16 sdb 1 0 0 0 1 0 %d 0 0 0 0\n", sectors, 1000*sectors))
+			b.Now += 10 * time.Second
+			b.Probe()
+		}
+		checktest.Want(t, b.Probe(), want)
+	}
+}
+
+func TestAHealthyServer(t *testing.T) {
+	h := hosttest.New(t).Server()
+	findings := checktest.Run(t, h, "")
+	if got := findings.Trouble(); got != "" {
+		t.Error(got)
+	}
+	checktest.Want(t, findings.Get(t, "disk.writable", images), "ok Healthy")
+	if left, err := os.ReadDir(h.Path(images)); err != nil || len(left) > 0 {
+		t.Errorf("the write left %v (%v)", left, err)
+	}
+}
+
+func TestBadMountinfoBlindsOnlyTheDiskChecks(t *testing.T) {
+	h := hosttest.New(t).Server()
+	h.Write("proc/1/mountinfo", "20 1 0:20 / / ro - overlay x ro\n21 20 259:2 / /var/lib/kub")
+	findings := checktest.Run(t, h, "")
+	checktest.Want(t, findings.Get(t, "disk.writable", kubelet), "unknown MountUnknown", "mountinfo", "cut short")
+	checktest.Want(t, findings.Get(t, "disk.raid", ""), "unknown MountUnknown")
+	checktest.Want(t, findings.Get(t, "memory.available", "host"), "ok Healthy")
+}
