@@ -1,0 +1,93 @@
+package integration
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/taintd/taintd/internal/hosttest"
+	"github.com/taintd/taintd/test/internal/cluster"
+	"github.com/taintd/taintd/test/internal/rig"
+)
+
+func awaitProblem(t *testing.T, a *rig.Agent, words string) {
+	t.Helper()
+	rig.Await(t, "/readyz says "+words, true, func() bool {
+		code, body := a.Get("/readyz")
+		return code == http.StatusServiceUnavailable && strings.Contains(body, words)
+	})
+	if code, _ := a.Get("/healthz"); code != http.StatusOK {
+		t.Errorf("/healthz answers %d", code)
+	}
+}
+
+func TestAnOutageOfTheAPIServer(t *testing.T) {
+	h, n, a := setUp(t, strings.Replace(evicting, "2s", "4s", 1))
+	proxy := plane.NewProxy(t)
+	a.Use(proxy.Config)
+	proxy.SetDown(true)
+	awaitProblem(t, a.Start(), "watch Node")
+	proxy.SetDown(false)
+	a.Ready()
+
+	proxy.SetDown(true)
+	starve(h)
+	a.AwaitMetric(`taintd_taint{effect="NoSchedule",group="memory",reason="LowMemory",state="wanted"}`, "1")
+	a.Rounds("memory.available", 4)
+	if a.Metric(`taintd_api_errors_total{operation="taints"}`) == "0" {
+		t.Error("no error is counted")
+	}
+	proxy.SetDown(false)
+	n.Await(noSchedule, noExecute)
+	a.Ready()
+	// The outage was longer than evictAfter, and did not count towards it.
+	n.WantHistory("", noSchedule, noExecute+" "+noSchedule)
+	if history := n.History(); history[2].At.Sub(history[1].At).Seconds() < 3 {
+		t.Errorf("NoExecute came early: %+v", history)
+	}
+}
+
+func TestAWriteWhoseAnswerIsLost(t *testing.T) {
+	h, n, a := setUp(t, quick)
+	proxy := plane.NewProxy(t)
+	a.Use(proxy.Config)
+	a.Start().Ready()
+	proxy.LoseNextAnswer()
+	starve(h)
+	rig.Await(t, "the condition", "LowMemory", func() string { return n.Condition("MemoryUnhealthy").Reason })
+	a.Ready().Stop()
+	n.WantHistory("", noSchedule)
+	if got := n.Events(); strings.Count(got, "TaintAdded") != 1 {
+		t.Errorf("the Events are:\n%s", got)
+	}
+}
+
+func TestANodeThatComesLateAndIsReplaced(t *testing.T) {
+	t.Parallel()
+	h, n := hosttest.New(t), plane.FutureNode(t, "")
+	starve(h)
+	a := n.NewAgent(h.Root, quick).Start()
+	for range 2 {
+		awaitProblem(t, a, "does not exist")
+		n.Register(gate)
+		n.Await(noSchedule)
+		rig.Must(t, plane.Client.Delete().Resource("nodes").Name(n.Name).Do(t.Context()).Error())
+	}
+}
+
+func TestCredentialsThatMayNotTaint(t *testing.T) {
+	t.Parallel()
+	n := plane.FutureNode(t, cluster.KubeletNode)
+	n.Register()
+	a := n.NewAgent(hosttest.New(t).Root, "")
+	a.Use(plane.As(plane.KubeletToken))
+	// The host is healthy: the operator must learn of this before the first fault.
+	awaitProblem(t, a.Start(), "these credentials may not change the taints of Node "+n.Name)
+	rig.Await(t, "the log says so", true, func() bool { return strings.Contains(a.Log(), "not the kubelet's") })
+	a.Stop()
+
+	token, err := plane.Kubectl(t.Context(), "create", "token", "default")
+	rig.Must(t, err)
+	a.Use(plane.As(token))
+	awaitProblem(t, a.Start(), "these credentials may not list and watch Node")
+}

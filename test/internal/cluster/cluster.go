@@ -1,0 +1,231 @@
+// Package cluster runs a real Kubernetes control plane on free loopback ports,
+// with no root and no kubelet. It reads no kubeconfig of the user's.
+package cluster
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/taintd/taintd/internal/kube"
+)
+
+// KubeletNode is the Node whose kubelet KubeletToken stands for.
+const KubeletNode = "kubelet-owned"
+
+// A Cluster is a running control plane.
+type Cluster struct {
+	// Dir holds its data and logs, and is removed by Stop.
+	Dir string
+	// Admin, Kubeconfig and Client all have every right.
+	Admin        *rest.Config
+	Kubeconfig   string
+	Client       rest.Interface
+	KubeletToken string
+
+	binaries  Binaries
+	processes []process
+}
+
+type process struct {
+	name   string
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+// Start returns once pods can be created and scheduled.
+func Start(ctx context.Context, binaries Binaries) (*Cluster, error) {
+	dir, err := os.MkdirTemp("", "taintd-cluster-")
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Dir: dir, binaries: binaries, Kubeconfig: filepath.Join(dir, "admin.conf"), KubeletToken: rand.Text()}
+	if err := c.start(ctx); err != nil {
+		c.Stop()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Stop ends every process and removes the data.
+func (c *Cluster) Stop() {
+	for _, p := range slices.Backward(c.processes) {
+		_ = p.cmd.Process.Kill()
+		<-p.exited
+	}
+	_ = os.RemoveAll(c.Dir)
+}
+
+func (c *Cluster) start(ctx context.Context) error {
+	ports, err := freePorts(ctx, 3)
+	if err != nil {
+		return err
+	}
+	etcd, peer := "http://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1]
+	file := func(name string) string { return filepath.Join(c.Dir, name) }
+	c.Admin = &rest.Config{Host: "https://127.0.0.1:" + ports[2], BearerToken: rand.Text(), QPS: -1}
+	c.Admin.CAFile = file("pki/apiserver.crt")
+	tokens := fmt.Sprintf("%s,admin,1,system:masters\n%s,system:node:%s,2,system:nodes\n", c.Admin.BearerToken, c.KubeletToken, KubeletNode)
+
+	if err := errors.Join(writeKey(file("sa.key")), os.WriteFile(file("tokens.csv"), []byte(tokens), 0o600), WriteKubeconfig(c.Kubeconfig, c.Admin)); err != nil {
+		return err
+	}
+	if err := errors.Join(
+		c.spawn("etcd", "--data-dir", file("etcd"), "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
+			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer),
+		c.spawn("kube-apiserver", "--etcd-servers", etcd, "--bind-address", "127.0.0.1", "--secure-port", ports[2],
+			"--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "10.96.0.0/24",
+			"--cert-dir", file("pki"), "--token-auth-file", file("tokens.csv"), "--allow-privileged",
+			"--authorization-mode", "Node,RBAC", "--enable-admission-plugins", "NodeRestriction",
+			"--service-account-issuer", "https://kubernetes.default.svc",
+			"--service-account-key-file", file("sa.key"), "--service-account-signing-key-file", file("sa.key")),
+	); err != nil {
+		return err
+	}
+	if err := c.await(ctx, "/readyz"); err != nil {
+		return err
+	}
+	common := []string{"--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port", "0"}
+	if err := errors.Join(
+		// With no kubelet to renew them, Nodes stay Ready only for the grace period.
+		c.spawn("kube-controller-manager", append(common, "--node-monitor-grace-period", "24h", "--node-startup-grace-period", "24h",
+			"--controllers", "node-lifecycle-controller,taint-eviction-controller,serviceaccount-controller,daemonset-controller")...),
+		c.spawn("kube-scheduler", common...),
+	); err != nil {
+		return err
+	}
+	return c.await(ctx, "/api/v1/namespaces/default/serviceaccounts/default")
+}
+
+func (c *Cluster) spawn(name string, args ...string) error {
+	log, err := os.Create(filepath.Join(c.Dir, name+".log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(c.binaries[name], args...)
+	// None of the user's environment, where KUBECONFIG or ETCD_* could point elsewhere.
+	cmd.Env = []string{"HOME=" + c.Dir, "ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	p := process{name, cmd, make(chan struct{})}
+	c.processes = append(c.processes, p)
+	go func() {
+		_ = cmd.Wait() // await reports an early exit
+		close(p.exited)
+	}()
+	return nil
+}
+
+func (c *Cluster) await(ctx context.Context, path string) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	defer cancel()
+	for {
+		// The client needs the certificate, which the API server makes as it starts.
+		client, err := kube.NewClient(c.Admin)
+		if err == nil {
+			err = client.Get().AbsPath(path).Timeout(5 * time.Second).Do(ctx).Error()
+		}
+		if err == nil {
+			c.Client = client
+			return nil
+		}
+		for _, p := range c.processes {
+			select {
+			case <-p.exited:
+				log, _ := os.ReadFile(filepath.Join(c.Dir, p.name+".log"))
+				return fmt.Errorf("%s ended; its log closes with:\n%s", p.name, log[max(len(log)-2000, 0):])
+			default:
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("wait for %s: %w", path, errors.Join(ctx.Err(), err))
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+// Kubectl runs kubectl as the administrator, and returns its standard output.
+func (c *Cluster) Kubectl(ctx context.Context, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, c.binaries["kubectl"], args...)
+	var complaints strings.Builder
+	cmd.Env, cmd.Stderr = []string{"HOME=" + c.Dir, "KUBECONFIG=" + c.Kubeconfig}, &complaints
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, complaints.String())
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+// Install applies a manifest, and returns a token of the agent's service account.
+func (c *Cluster) Install(ctx context.Context, manifest string) (token string, err error) {
+	if _, err := c.Kubectl(ctx, "apply", "--warnings-as-errors", "-f", manifest); err != nil {
+		return "", err
+	}
+	return c.Kubectl(ctx, "create", "token", "taintd", "--namespace", "taintd")
+}
+
+// As returns a way to the cluster with another token.
+func (c *Cluster) As(token string) *rest.Config {
+	config := rest.CopyConfig(c.Admin)
+	config.BearerToken = token
+	return config
+}
+
+// WriteKubeconfig saves a config that has a token.
+func WriteKubeconfig(path string, config *rest.Config) error {
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"local": {Server: config.Host, CertificateAuthority: config.CAFile, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"local": {Token: config.BearerToken}},
+		Contexts:       map[string]*clientcmdapi.Context{"local": {Cluster: "local", AuthInfo: "local"}},
+		CurrentContext: "local",
+	}, path)
+}
+
+func writeKey(path string) error {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return err
+	}
+	der, err := x509.MarshalECPrivateKey(key)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der}), 0o600)
+}
+
+func freePorts(ctx context.Context, n int) ([]string, error) {
+	var ports []string
+	for range n {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() // all stay open, so that they differ
+		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	}
+	return ports, nil
+}
