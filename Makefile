@@ -1,6 +1,7 @@
 GO ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 FUZZTIME ?= 10s
+LINT ?= golangci-lint
 
 # go-nvml needs cgo, and its header warns of each deprecated call that it wraps.
 export CGO_ENABLED := 1
@@ -26,8 +27,8 @@ e2e: tools
 	$(GO) test -tags e2e -count=1 -parallel 16 -timeout 10m -v ./test/e2e
 
 lint:
-	golangci-lint run ./...
-	$(GO) vet -tags e2e ./...
+	$(LINT) run ./...
+	$(GO) vet -tags e2e,bench ./...
 
 fuzz:
 	@set -e; grep -ro --include='*_test.go' '^func Fuzz\w*' cmd internal probes | while IFS=: read -r file func; do \
@@ -35,7 +36,7 @@ fuzz:
 	done
 
 bench:
-	$(GO) test -run '^$$' -bench . -benchmem ./cmd/... ./internal/... ./probes/...
+	$(GO) test -tags bench -run '^$$' -bench . ./test/bench
 
 docs:
 	$(GO) test ./internal/catalog -run TestReference -update

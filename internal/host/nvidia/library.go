@@ -7,8 +7,8 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 )
 
-// LibraryDirs are where driver packages, the GPU Operator, GKE, Talos and
-// Bottlerocket put the NVML library.
+// LibraryDirs are where driver packages, the GPU Operator and
+// container-optimised hosts put the NVML library.
 func LibraryDirs() []string {
 	triplet := map[string]string{"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}[runtime.GOARCH]
 	return []string{
