@@ -4,6 +4,7 @@
 package metrics
 
 import (
+	"maps"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -49,9 +50,7 @@ func New(checks []check.Spec, view func() *View) *Metrics {
 		registry:  prometheus.NewRegistry(), view: view, values: map[string]string{},
 	}
 	for _, spec := range checks {
-		for name, help := range spec.Values {
-			m.values[name] = help
-		}
+		maps.Copy(m.values, spec.Values)
 	}
 	m.registry.MustRegister(m, m.APIErrors, m.Reloads, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m

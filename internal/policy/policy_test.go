@@ -129,9 +129,9 @@ func TestFor(t *testing.T) {
 
 func TestClearAfterDoublesWithEachFlap(t *testing.T) {
 	w := newWorld(t)
-	for _, wait := range []time.Duration{1, 2, 4, 8, 16, 16} {
+	for _, wait := range []time.Duration{minute, 2 * minute, 4 * minute, 8 * minute, 16 * minute, 16 * minute} {
 		w.see(second, closed, critical)
-		w.see(wait*minute, closed, ok)
+		w.see(wait, closed, ok)
 		w.see(second, "", ok)
 	}
 	w.see(31*minute, "", ok)

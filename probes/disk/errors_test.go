@@ -215,7 +215,7 @@ func TestANameCountsOnlyWhileItsDeviceIsAMember(t *testing.T) {
 			h := hosttest.New(t)
 			h.LogAgo(5*time.Minute, "I/O error, dev sda, sector 8")
 			b := checktest.NewBench(t, "disk.errors", h, "")
-			now, v := b.Now, measured("/data")
+			now, v := b.Now, measured()
 			for i, names := range [][]string{c.before, c.after} {
 				v.Stack = blockdev.Stack{Top: []string{"md0"}, Names: names}
 				b.Now, b.Volumes = now-c.changed+time.Duration(i)*time.Second, []volumes.Volume{v}
@@ -228,7 +228,8 @@ func TestANameCountsOnlyWhileItsDeviceIsAMember(t *testing.T) {
 }
 
 // measured returns a healthy volume of 1000Gi that is half full.
-func measured(path string) volumes.Volume {
+func measured() volumes.Volume {
+	const path = "/data"
 	return volumes.Volume{
 		Path: path, Configured: true, Look: volumes.Call{Ended: 1}, Write: volumes.Call{Ended: 1, Took: time.Millisecond},
 		Usage: volumes.Usage{Bytes: 1000 << 30, FreeBytes: 500 << 30, Inodes: 1000, FreeInodes: 500},

@@ -21,7 +21,7 @@ func runVolumeCases(t *testing.T, check string, cases map[string]volumeCase) {
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			b := checktest.NewBench(t, check, hosttest.New(t), c.config)
-			b.Volumes = []volumes.Volume{measured("/data")}
+			b.Volumes = []volumes.Volume{measured()}
 			c.change(&b.Volumes[0])
 			checktest.Want(t, b.Probe(), c.want)
 		})
@@ -87,7 +87,7 @@ func TestFilling(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := checktest.NewBench(t, "disk.filling", hosttest.New(t), "")
-			b.Volumes, b.Memo = []volumes.Volume{measured("/data")}, c.memo
+			b.Volumes, b.Memo = []volumes.Volume{measured()}, c.memo
 			for _, free := range c.free {
 				b.Volumes[0].Look.Ended += 30 * time.Second
 				b.Volumes[0].Usage.FreeBytes = free << 30

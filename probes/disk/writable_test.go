@@ -76,7 +76,7 @@ func TestWhatAReadOnlyMountWasMeantFor(t *testing.T) {
 
 func TestRemembersThatAMountTookWrites(t *testing.T) {
 	b := checktest.NewBench(t, "disk.writable", hosttest.New(t), "")
-	b.Volumes = []volumes.Volume{measured("/data")}
+	b.Volumes = []volumes.Volume{measured()}
 	b.Memo = b.Probe().Memo
 	v := &b.Volumes[0]
 	v.Mount.Options, v.Mount.SuperOptions = "ro", "ro"
@@ -102,7 +102,7 @@ func TestABusyDiskIsNotSlow(t *testing.T) {
 	for perSecond, want := range map[int]string{200 << 20: "ok Healthy", 1 << 20: "warning SlowWrites"} {
 		h := hosttest.New(t)
 		b := checktest.NewBench(t, "disk.latency", h, "")
-		b.Volumes = []volumes.Volume{measured("/data")}
+		b.Volumes = []volumes.Volume{measured()}
 		b.Volumes[0].Write.Took = 5 * time.Second
 		for _, sectors := range []int{1000, 1000 + 10*perSecond/512} {
 			h.Write("proc/diskstats", fmt.Sprintf("8 0 sda 1 0 0 0 1 0 %d 0 0 0 0\n8 16 sdb 1 0 0 0 1 0 %d 0 0 0 0\n", sectors, 1000*sectors))

@@ -17,7 +17,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/taintd/taintd/internal/catalog"
 	"github.com/taintd/taintd/internal/units"
 	"github.com/taintd/taintd/test/internal/cluster"
 )
@@ -93,15 +92,10 @@ func (d *demo) startAgent(ctx context.Context, taintd string) (*exec.Cmd, error)
 		return nil, fmt.Errorf("%s has under %s free; set TMPDIR to a roomier place", d.Dir, units.FormatSize(2*ballastSize))
 	}
 	limit := (free - ballastSize/2) >> 20
-	config := fmt.Sprintf("policy: {evictAfter: 10s, clearAfter: 5s}\ndisk: {discover: false, paths: [%q]}\n"+
-		"checks:\n  disk.space: {warning: 0%%, critical: %dMi, evict: true}\n", d.data, limit)
+	config := fmt.Sprintf("mode: observe\npolicy: {evictAfter: 10s, clearAfter: 5s}\ndisk: {discover: false, paths: [%q]}\n"+
+		"checks:\n  disk.space: {mode: enforce, warning: 0%%, critical: %dMi, evict: true}\n", d.data, limit)
 	d.say("The disk has %dMi free. The agent is told that under %dMi is critical,", free>>20, limit)
 	d.say("to evict after 10s, and to clear after 5s. Its other checks only observe.")
-	for _, name := range catalog.Names() {
-		if name != "disk.space" {
-			config += fmt.Sprintf("  %s: {mode: observe}\n", name)
-		}
-	}
 
 	configFile, kubeconfig := filepath.Join(d.Dir, "taintd.yaml"), filepath.Join(d.Dir, "taintd.conf")
 	log, err := os.Create(filepath.Join(d.Dir, "taintd.log"))

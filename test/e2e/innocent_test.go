@@ -72,8 +72,8 @@ func smallCgroup(t *testing.T) string {
 		path, _, _ = strings.Cut(path, "\n")
 		parent, limit, swap = "/sys/fs/cgroup/memory"+path, "memory.limit_in_bytes", "memory.swappiness"
 	}
-	dir, err := os.MkdirTemp(parent, "taintd-e2e-")
-	rig.Must(t, err)
+	dir := filepath.Join(parent, filepath.Base(os.TempDir()))
+	rig.Must(t, os.Mkdir(dir, 0o755))
 	t.Cleanup(func() { rig.Await(t, "remove the cgroup", nil, func() error { return os.Remove(dir) }) })
 	rig.Must(t, os.WriteFile(filepath.Join(dir, limit), []byte("16M"), 0))
 	_ = os.WriteFile(filepath.Join(dir, swap), []byte("0"), 0) // absent on a kernel with no swap

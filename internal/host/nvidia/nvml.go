@@ -90,7 +90,7 @@ func Serve(args []string, _ io.Reader, out io.Writer) error {
 	if code := lib.Init(); code != nvml.SUCCESS {
 		return json.NewEncoder(out).Encode(Answer{Code: Code(code)})
 	}
-	defer lib.Shutdown()
+	defer func() { _ = lib.Shutdown() }() // the process ends either way
 	return json.NewEncoder(out).Encode(ask(lib))
 }
 
