@@ -131,6 +131,8 @@ func TestMistakes(t *testing.T) {
 		"budget: {noExecute: 10%}":                          "no fleet-wide budget",
 		"mode: observe\n---\nmode: enforce":                 "line 3: a second YAML document",
 		"policy:\n\tclearAfter: 1m":                         "not tabs",
+		"```yaml\nmode: observe\n```":                       "line 1 is a Markdown fence",
+		"mode:\u00a0observe\npolicy: {}":                    "line 1 has a no-break space",
 		"# caf\xe9\n":                                       "line 1 is neither UTF-8 nor UTF-16",
 		"policy: &a {<<: *a}":                               "too many merges",
 		`"\e[2J": 1`:                                        `\x1b[2J: unknown key`,

@@ -15,8 +15,6 @@ import (
 
 const maxSize = 1 << 20
 
-var indentedWithTab = regexp.MustCompile(`(?m)^ *\t`)
-
 // Load reads a file. With no path it returns the defaults.
 func Load(path string) (*Config, error) {
 	if path == "" {
@@ -74,10 +72,8 @@ func document(data []byte) (*yaml.Node, error) {
 		switch err := documents.Decode(&doc); {
 		case errors.Is(err, io.EOF):
 			return root, nil
-		case err != nil && indentedWithTab.Match(data):
-			return nil, fmt.Errorf("%w; YAML is indented with spaces, not tabs", err)
 		case err != nil:
-			return nil, err
+			return nil, withHint(err, data)
 		case len(doc.Content) == 0 || isNull(doc.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document starts here; remove the --- before it", doc.Content[0].Line)
@@ -85,6 +81,20 @@ func document(data []byte) (*yaml.Node, error) {
 			root = doc.Content[0]
 		}
 	}
+}
+
+// withHint adds to a syntax error what pasting or an editor may have slipped in.
+func withHint(err error, data []byte) error {
+	for _, slip := range [][2]string{
+		{`(?m)^ *\t`, "is indented with a tab; YAML takes spaces, not tabs"},
+		{"(?m)^ *```", "is a Markdown fence; remove it"},
+		{`\x{a0}`, "has a no-break space; retype it as a plain one"},
+	} {
+		if at := regexp.MustCompile(slip[0]).FindIndex(data); at != nil {
+			return fmt.Errorf("%w; line %d %s", err, 1+bytes.Count(data[:at[0]], []byte("\n")), slip[1])
+		}
+	}
+	return err
 }
 
 // toUTF8 also takes UTF-16, as PowerShell writes it, with or without a BOM.
