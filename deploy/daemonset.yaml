@@ -70,6 +70,9 @@ spec:
     spec:
       serviceAccountName: taintd
       priorityClassName: system-node-critical
+      # A PID namespace cannot end while a process in it is stuck on a disk. With
+      # one of its own the pod could not be replaced until the hang was over.
+      hostPID: true
       nodeSelector:
         kubernetes.io/os: linux
       # Every taint: the control plane's, not-ready, unreachable, those of GPU
