@@ -62,6 +62,7 @@ type Agent struct {
 	watchErr error
 	// loaded is true once the state on the Node has been taken over.
 	loaded, yielded bool
+	loadedFrom      string
 	// cleared is the request to clear that state has taken in.
 	cleared string
 	writes  writes
@@ -170,7 +171,7 @@ func (a *Agent) step(ctx context.Context) {
 func (a *Agent) writing() bool { return a.client != nil && !a.DryRun && !a.yielded }
 
 func (a *Agent) tellProbes() {
-	facts := runner.Facts{Memo: a.state.Memo}
+	facts := runner.Facts{Recall: a.state.Recall}
 	if a.node != nil {
 		facts.Labels = a.node.Labels
 	}

@@ -38,28 +38,29 @@ func (a *Agent) takeOver(own node.Ownership) node.Ownership {
 		a.Log.Info("the younger agent has gone, so this one takes the Node back")
 		a.loaded = false
 	}
-	if a.yielded = yield; a.loaded {
+	// Until this agent's first write, an older one is still in charge.
+	annotation := a.node.Annotations[node.StateAnnotation]
+	overtaken := !yield && !a.DryRun && !a.writes.begun && other != a.processes.Self && annotation != a.loadedFrom
+	if a.yielded = yield; a.loaded && !overtaken {
 		return own
 	}
 
 	if err != nil {
 		a.Log.Warn("the stored state cannot be used; the taints stay until their checks have been measured",
-			"error", err, "state", text.Cut(a.node.Annotations[node.StateAnnotation], 4096))
+			"error", err, "state", text.Cut(annotation, 4096))
 	}
-	a.loaded = true
+	a.loaded, a.loadedFrom = true, annotation
 	a.replaceState(policy.Inherit(stored.State, own.Applied(a.node)))
 	return own
 }
 
-// replaceState also drops the findings that were made from other memos.
+// replaceState also drops the findings that may rest on what the old one recalled.
 func (a *Agent) replaceState(next policy.State) {
 	previous := a.state
 	a.state = next
 	a.tellProbes()
 	for _, t := range slices.Concat(previous.Tracks, next.Tracks) {
-		if previous.Memo(t.Check, t.Subject) != next.Memo(t.Check, t.Subject) {
-			a.runner.Redo(t.Check)
-		}
+		a.runner.Redo(t.Check)
 	}
 }
 

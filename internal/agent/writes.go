@@ -15,13 +15,16 @@ import (
 const (
 	stateEvery = 10 * time.Second
 	stateBurst = 10
+	// All writes are limited too, for when something undoes each of them at once.
+	writeEvery = 3 * time.Second
+	writeBurst = 20
 )
 
 // writes paces the writes to the Node, of which one is in flight at most.
 type writes struct {
-	done      chan outcome
-	busy      bool
-	stateOnly *rate.Limiter
+	done           chan outcome
+	busy           bool
+	all, stateOnly *rate.Limiter
 	// begun is true once the first write has been made, or found needless.
 	begun                     bool
 	trial, taints, conditions attempts
@@ -30,7 +33,10 @@ type writes struct {
 }
 
 func newWrites() writes {
-	return writes{done: make(chan outcome, 1), stateOnly: rate.NewLimiter(rate.Every(stateEvery), stateBurst)}
+	return writes{
+		done: make(chan outcome, 1),
+		all:  rate.NewLimiter(rate.Every(writeEvery), writeBurst), stateOnly: rate.NewLimiter(rate.Every(stateEvery), stateBurst),
+	}
 }
 
 // attempts is how one kind of write has been going.
@@ -81,8 +87,9 @@ func (a *Agent) write(ctx context.Context, plan node.Plan) {
 		go func() {
 			w.done <- outcome{trial: true, Result: node.Result{Err: a.client.MayTaint(ctx, plan.Node, plan.Ownership.Prefix)}}
 		}()
-	case !w.taints.due():
+	case !w.taints.due() || w.all.Tokens() < 1:
 	case urgent || (routine && ((conditions && conditionsChanged) || (stateChanged && w.stateOnly.Allow()))):
+		w.all.Allow()
 		w.busy = true
 		go func() {
 			w.done <- outcome{Result: a.client.Write(ctx, plan, conditions), plan: plan, conditions: conditions}

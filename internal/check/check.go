@@ -45,6 +45,15 @@ type Spec struct {
 	New    func(Env) probes.Probe
 }
 
+// Rules returns the kernel log rules of all the checks, which share one reader.
+func Rules(specs []Spec) []kmsg.Rule {
+	var rules []kmsg.Rule
+	for _, spec := range specs {
+		rules = append(rules, spec.Rules...)
+	}
+	return rules
+}
+
 // A Threshold is one number that the operator can set.
 type Threshold struct {
 	Key     string
@@ -77,6 +86,8 @@ type Env struct {
 	Settings func() *Settings
 	// Memo returns the Memo that a finding about the subject last carried.
 	Memo func(subject string) string
+	// Held returns the reason of the fault that counts against the subject, or "".
+	Held func(subject string) string
 	// Label returns a label of the Node.
 	Label func(key string) string
 	// Now is the boot clock.

@@ -97,6 +97,7 @@ type Bench struct {
 	Now     time.Duration
 	Volumes []volumes.Volume
 	Memo    string
+	Held    string
 	Labels  map[string]string
 
 	t      *testing.T
@@ -110,7 +111,7 @@ func NewBench(t *testing.T, name string, h *hosttest.Host, yaml string) *Bench {
 	t.Helper()
 	cfg, specs := parse(t, yaml), catalog.Checks()
 	spec := specs[slices.IndexFunc(specs, func(s check.Spec) bool { return s.Name == name })]
-	log, err := kmsg.New(h.Root, spec.Rules)
+	log, err := kmsg.New(h.Root, check.Rules(specs))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -122,6 +123,7 @@ func NewBench(t *testing.T, name string, h *hosttest.Host, yaml string) *Bench {
 	b.probe = spec.New(check.Env{
 		Name: name, Root: h.Root, Log: log, Settings: cfg.Settings,
 		Volumes: func() []volumes.Volume { return b.Volumes }, Now: func() time.Duration { return b.Now },
+		Held: func(string) string { return b.Held },
 		Memo: func(string) string { return b.Memo }, Label: func(key string) string { return b.Labels[key] },
 	})
 	return b

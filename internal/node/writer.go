@@ -93,6 +93,8 @@ func (c *Client) writeTaints(ctx context.Context, p Plan, latest *corev1.Node) (
 		return p.change(n)
 	})
 	switch {
+	case err == nil && !sameTaints(p.wanted(), p.Ownership.Taints(written)):
+		return written, c.failure(OpTaints, "change the taints of", fmt.Errorf("the API server stored other taints on Node %s than were sent; look for a mutating webhook", c.Name))
 	case err == nil:
 		c.unsure = nil
 		c.announce(p)

@@ -22,7 +22,8 @@ func (t *Track) weigh(f probes.Finding, now time.Duration) (probes.Finding, bool
 	for _, e := range f.Evidence {
 		done := max(e.Repaired, t.Cleared[e.Source])
 		t.Holds = slices.DeleteFunc(t.Holds, func(h Hold) bool {
-			return h.Source == e.Source && !h.EarlierBoot && h.Position <= done
+			reconfigured := h.Until != 0 && (h.Window != e.Window || h.Threshold != threshold(e, h.Status))
+			return h.Source == e.Source && !h.EarlierBoot && (h.Position <= done || reconfigured)
 		})
 		for _, h := range count(e, done, now) {
 			t.hold(h)
@@ -45,24 +46,32 @@ func (t *Track) weigh(f probes.Finding, now time.Duration) (probes.Finding, bool
 	return f, current
 }
 
+func threshold(e probes.Evidence, status probes.Status) int64 {
+	if status == probes.Warning {
+		return e.Warning
+	}
+	return e.Critical
+}
+
 // count returns a hold for each status that the events after position done reach.
 func count(e probes.Evidence, done uint64, now time.Duration) []Hold {
 	live := slices.DeleteFunc(slices.Clone(e.Events), func(event probes.Event) bool {
 		return event.Position <= done || (e.Window != 0 && now-event.At >= e.Window)
 	})
 	var holds []Hold
-	for i, threshold := range []int64{e.Warning, e.Critical} {
+	for _, status := range []probes.Status{probes.Warning, probes.Critical} {
+		threshold := threshold(e, status)
 		if threshold <= 0 {
 			continue
 		}
-		h := Hold{Source: e.Source, Status: probes.Warning + probes.Status(i), Reason: e.Reason, Message: e.Message}
+		h := Hold{Source: e.Source, Status: status, Reason: e.Reason, Message: e.Message}
 		var total int64
 		for _, event := range slices.Backward(live) {
 			// The status lasts as long as the event that completes the count.
 			if total += event.Count; total >= threshold && h.Position == 0 {
 				h.Position = event.Position
 				if e.Window != 0 {
-					h.Until = event.At + e.Window
+					h.Until, h.Threshold, h.Window = event.At+e.Window, threshold, e.Window
 				}
 			}
 		}

@@ -179,7 +179,7 @@ func TestEvictionClock(t *testing.T) {
 			w.see(4*minute, closed, fatal)
 			w.cfg.Default.Observe = true
 			w.see(time.Hour, "", fatal)
-			if got := show(w.verdict.Wanted); got != closed {
+			if got := show(w.verdict.Wanted); got != evicting {
 				w.t.Fatalf("observe mode reports %q", got)
 			}
 			w.cfg.Default.Observe = false
@@ -263,6 +263,17 @@ func TestWindow(t *testing.T) {
 		w.see(2*minute-second, preferred, errors)
 		w.see(second, "", errors)
 	}
+}
+
+func TestNewThresholdsApplyToOldEvents(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Default.ClearAfter = 0
+	errors := withEvidence(time.Hour, 0, w.in.Now, w.in.Now, w.in.Now)
+	w.see(minute, closed, errors)
+	errors.Evidence[0].Critical = 4
+	w.see(second, preferred, errors)
+	errors.Evidence[0].Window = minute
+	w.see(second, "", errors)
 }
 
 func TestAStormOfErrorsChangesTheStateSeldom(t *testing.T) {

@@ -49,7 +49,10 @@ type Hold struct {
 	Reason   string        `json:"reason"`
 	Message  string        `json:"message"`
 	// Until is when the window ends. A latch has none.
-	Until       time.Duration `json:"until,omitempty"`
+	Until time.Duration `json:"until,omitempty"`
+	// Threshold and Window are those that a counted hold was reached by.
+	Threshold   int64         `json:"threshold,omitempty"`
+	Window      time.Duration `json:"window,omitempty"`
 	EarlierBoot bool          `json:"earlierBoot,omitempty"`
 }
 
@@ -76,14 +79,15 @@ func compareTracks(a, b Track) int {
 	return cmp.Or(cmp.Compare(a.Check, b.Check), cmp.Compare(a.Subject, b.Subject))
 }
 
-// Memo returns what a probe asked to have remembered about a subject.
-func (s State) Memo(check, subject string) string {
+// Recall returns what a probe asked to have remembered about a subject, and
+// the reason of the fault that counts against it, if one does.
+func (s State) Recall(check, subject string) (memo, held string) {
 	for _, t := range s.Tracks {
 		if t.Check == check && t.Subject == subject {
-			return t.Memo
+			return t.Memo, t.Reason
 		}
 	}
-	return ""
+	return "", ""
 }
 
 // on returns a copy of s that is valid in the given boot. After a reboot the

@@ -95,7 +95,8 @@ func evicts(cfg Config, g Group, fatal []standing, applied bool, in Input) bool 
 		if g.Evicting && applied {
 			return s.BlindSince == 0 || in.Now-s.BlindSince < blindLimit
 		}
-		return s.current && s.finding.Status == probes.Fatal && !g.Unconfirmed &&
-			in.Now-max(g.NoScheduleSince, s.FatalSince) >= cfg.EvictAfter
+		due := s.current && s.finding.Status == probes.Fatal && in.Now-s.FatalSince >= cfg.EvictAfter
+		// A check that only observes has no NoSchedule to time, and gets no further than Wanted.
+		return due && (s.rule.Observe || (!g.Unconfirmed && in.Now-g.NoScheduleSince >= cfg.EvictAfter))
 	})
 }

@@ -30,7 +30,7 @@ type Options struct {
 // Facts is what probes may know of the Node.
 type Facts struct {
 	Labels map[string]string
-	Memo   func(check, subject string) string
+	Recall func(check, subject string) (memo, held string)
 }
 
 // Runner runs the checks.
@@ -48,21 +48,18 @@ type Runner struct {
 
 // Start begins to probe, and goes on until ctx ends.
 func Start(ctx context.Context, o Options) (*Runner, error) {
-	var rules []kmsg.Rule
-	for _, spec := range o.Checks {
-		rules = append(rules, spec.Rules...)
-	}
-	log, err := kmsg.New(o.Root, rules)
+	log, err := kmsg.New(o.Root, check.Rules(o.Checks))
 	if err != nil {
 		return nil, err
 	}
 	r := &Runner{log: log, changed: make(chan struct{}, 1)}
 	r.volumes = volumes.NewWatcher(o.Root, o.NodeName, r.wakeEager)
-	r.Tell(Facts{Memo: func(string, string) string { return "" }})
+	r.Tell(Facts{Recall: func(string, string) (string, string) { return "", "" }})
 	for _, spec := range o.Checks {
 		r.slots = append(r.slots, newSlot(spec, check.Env{
-			Name: spec.Name, Root: o.Root, Log: log, Volumes: r.volumes.Volumes, Settings: r.settings.Load, Now: boot.Now,
-			Memo:  func(subject string) string { return r.facts.Load().Memo(spec.Name, text.Plain(subject)) },
+			Name: spec.Name, Root: o.Root, Log: log, Volumes: func() []volumes.Volume { return r.volumes.Volumes(r.faulty) }, Settings: r.settings.Load, Now: boot.Now,
+			Memo:  func(subject string) string { memo, _ := r.recall(spec.Name, subject); return memo },
+			Held:  func(subject string) string { _, held := r.recall(spec.Name, subject); return held },
 			Label: func(key string) string { return r.facts.Load().Labels[key] },
 		}))
 	}
@@ -162,6 +159,15 @@ func (r *Runner) Runs() []Run {
 
 // Log returns the shared reader of the kernel log.
 func (r *Runner) Log() *kmsg.Log { return r.log }
+
+func (r *Runner) recall(name, subject string) (memo, held string) {
+	return r.facts.Load().Recall(name, text.Plain(subject))
+}
+
+// faulty reports whether any check holds a fault against a subject.
+func (r *Runner) faulty(subject string) bool {
+	return slices.ContainsFunc(r.slots, func(s *slot) bool { _, held := r.recall(s.spec.Name, subject); return held != "" })
+}
 
 func (r *Runner) enabled() []*slot {
 	disabled := r.settings.Load().Disabled

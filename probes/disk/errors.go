@@ -42,8 +42,8 @@ func ioErrors() check.Spec {
 				if f, ok := unlocated(v); ok {
 					return f
 				}
-				if m := stacks[v.Path]; m == nil || m.mount != mountMemo(v) {
-					stacks[v.Path] = &members{mount: mountMemo(v)}
+				if m := stacks[v.Path]; m == nil || m.mountID != v.Mount.ID || m.device != v.Mount.Device {
+					stacks[v.Path] = &members{mountID: v.Mount.ID, device: v.Mount.Device}
 				}
 				stacks[v.Path].update(v.Stack.Names, env.Now())
 				return measureErrors(env, v, stacks[v.Path])
@@ -72,11 +72,15 @@ func measureErrors(env check.Env, v volumes.Volume, devices *members) probes.Fin
 	repaired := max(remounted, latest(env.Log, v.Stack.Arrays, rebuilt))
 
 	failures := countFailures(devices.lines(env.Log, repaired, requestFailed, reset, bufferFailed, filesystemFailed, filesystemHalted))
+	damage := []string{corrupt}
+	if env.Held(v.Path) == "FilesystemCorrupt" {
+		damage = append(damage, unrepaired) // so a reboot is no repair either, if ext4 says there was none
+	}
 	f.Evidence = []probes.Evidence{
 		evidence("io", "IOErrors", "I/O errors or resets; check the disk", failures, repaired),
 		evidence("removed", "DeviceRemoved", "a device went offline; replace it", devices.lines(env.Log, 0, removed), repaired),
 		evidence("corrupt", "FilesystemCorrupt", "the filesystem is damaged; unmount and repair it",
-			devices.lines(env.Log, 0, corrupt), repairingMount(env.Log, top, remounted)),
+			devices.lines(env.Log, 0, damage...), repairingMount(env.Log, top, remounted)),
 	}
 	counted := &f.Evidence[0]
 	counted.Warning, counted.Critical, counted.Window = env.Limit("warning").Count, env.Limit("critical").Count, env.Limit("window").Duration

@@ -182,6 +182,24 @@ func TestCountingAndRepair(t *testing.T) {
 	}
 }
 
+func TestAnUnbrokenRunOfResets(t *testing.T) {
+	h := hosttest.New(t).Server()
+	for age := time.Minute; age > 0; age -= time.Second {
+		h.LogAgo(age, "ata1: hard resetting link")
+	}
+	checktest.Want(t, checktest.Run(t, h, "").Get(t, "disk.errors", logs), failing)
+}
+
+func TestARebootIsNoRepairIfExt4SaysSo(t *testing.T) {
+	h := hosttest.New(t)
+	h.Log("EXT4-fs (sda1): warning: mounting fs with errors, running e2fsck is recommended", "EXT4-fs (sda1): mounted filesystem with ordered data mode")
+	b := checktest.NewBench(t, "disk.errors", h, "")
+	b.Volumes = []volumes.Volume{measured()}
+	checktest.Want(t, b.Probe(), "ok Healthy")
+	b.Held = "FilesystemCorrupt"
+	checktest.Want(t, b.Probe(), damaged, "e2fsck")
+}
+
 func TestBlindToTheKernelLog(t *testing.T) {
 	h := hosttest.New(t).Server()
 	h.Remove("dev/kmsg")

@@ -16,7 +16,6 @@ import (
 const (
 	trendStep  = 30 * time.Second
 	trendSteps = 4
-	fillMemo   = "filling"
 )
 
 func filling() check.Spec {
@@ -68,7 +67,7 @@ func (t *trend) measure(env check.Env, v volumes.Volume) probes.Finding {
 	if len(t.samples) <= trendSteps {
 		// After a restart, a trend that was found before stands until it can be measured again.
 		status := probes.Skipped
-		if env.Memo(v.Path) == fillMemo {
+		if env.Held(v.Path) != "" {
 			status = probes.Unknown
 		}
 		return check.Finding(status, "NoTrendYet", "a trend takes %s to measure", seconds(trendStep*trendSteps))
@@ -82,10 +81,8 @@ func (t *trend) measure(env check.Env, v volumes.Volume) probes.Finding {
 	if left >= env.Limit("within").Duration.Seconds() {
 		return check.Healthy("losing %s a second", units.FormatSize(uint64(rate)))
 	}
-	f := check.Finding(probes.Warning, "FillingUp", "losing %s a second, so full in %s; find the writer",
+	return check.Finding(probes.Warning, "FillingUp", "losing %s a second, so full in %s; find the writer",
 		units.FormatSize(uint64(rate)), seconds(time.Duration(left*float64(time.Second))))
-	f.Memo = fillMemo
-	return f
 }
 
 // slowestLoss is in bytes a second.

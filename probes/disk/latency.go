@@ -2,8 +2,10 @@ package disk
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/shirou/gopsutil/v3/common"
@@ -73,20 +75,20 @@ func measureLatency(ctx context.Context, env check.Env, v volumes.Volume, l *loa
 	if declared := env.Settings().Path(v.Path).ReadOnly; v.Mount.Image() || (declared != nil && *declared) {
 		return check.Healthy("statfs answers; the filesystem is meant to be read-only")
 	}
-	if v.Write.Ended == 0 && v.Write.Running < staleAfter {
-		return check.Waiting()
+	// A first write that is still out may be a hang from before a restart.
+	if f, ok := unanswered(v.Write); ok && v.Write.Ended == 0 {
+		return f
 	}
 
 	f := check.Healthy("a synced write took %s", took.Round(10*time.Microsecond))
 	switch {
 	case slow == 0 || took < slow:
 		*l = load{}
-		switch {
-		case v.Write.Err == nil || outOfSpace(v.Write.Err):
-		case superReadOnly(v) || mountReadOnly(v):
-			return check.Healthy("statfs answers; the filesystem is read-only")
-		default:
-			return check.Finding(probes.Unknown, "NoWrite", "there is no write to time (%v); see disk.writable", v.Write.Err)
+		// A prompt refusal is an answer too, and so ends a hang.
+		if _, refused := errors.AsType[syscall.Errno](v.Write.Err); refused {
+			return check.Healthy("the filesystem answers, but there is no write to time (%v)", v.Write.Err)
+		} else if v.Write.Err != nil {
+			return check.Unreadable(v.Write.Err)
 		}
 	case l.busy(ctx, env, v):
 		f = check.Healthy("%s, on a device that is busy with %s a second", f.Message, units.FormatSize(l.rate))

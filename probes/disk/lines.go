@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// Lines no further apart than burstGap tell of the same trouble.
-	burstGap = 2 * time.Second
+	// Lines no further apart than burstGap tell of the same trouble, but not for ever.
+	burstGap, burstLimit = 2 * time.Second, 10 * time.Second
 	// A device that has left is forgotten once no window can hold its lines.
 	forgetAfter = 24 * time.Hour
 )
@@ -19,9 +19,10 @@ const (
 // members are the devices that have been beneath one mount, and when. A device
 // that dies leaves sysfs, and its name may then go to a pod's volume.
 type members struct {
-	mount string
-	spans map[string]span
-	seen  time.Duration
+	mountID int
+	device  string
+	spans   map[string]span
+	seen    time.Duration
 }
 
 // A span is open at an end that is 0.
@@ -79,7 +80,7 @@ func countFailures(lines []line) []line {
 	var kept []line
 	for len(lines) > 0 {
 		end := 1
-		for end < len(lines) && lines[end].At-lines[end-1].At <= burstGap {
+		for end < len(lines) && lines[end].At-lines[end-1].At <= burstGap && lines[end].At-lines[0].At <= burstLimit {
 			end++
 		}
 		burst := lines[:end]

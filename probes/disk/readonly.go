@@ -1,56 +1,73 @@
 package disk
 
 import (
-	"errors"
-	"fmt"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/taintd/taintd/internal/check"
-	"github.com/taintd/taintd/internal/host/kmsg"
 	"github.com/taintd/taintd/internal/host/mounts"
 	"github.com/taintd/taintd/internal/host/volumes"
 )
 
-// purpose is what a read-only mount was meant for.
-type purpose int
-
-const (
-	undecided purpose = iota
-	forReading
-	forWriting
-)
-
 func superReadOnly(v volumes.Volume) bool { return mounts.HasOption(v.Mount.SuperOptions, "ro") }
-func mountReadOnly(v volumes.Volume) bool { return mounts.HasOption(v.Mount.Options, "ro") }
-func mountMemo(v volumes.Volume) string   { return fmt.Sprintf("%d %s", v.Mount.ID, v.Mount.Device) }
 
-// intent tells a mount that has turned read-only from one that always was.
-// With no sign that it ever took writes, it is no fault.
-func intent(env check.Env, v volumes.Volume, declaredWritable bool) purpose {
-	// The kernel sets ro on the filesystem alone; mount(8) sets it on the mount too.
-	if declaredWritable || v.Role != "" || !mountReadOnly(v) {
-		return forWriting
-	}
-	listed, readOnly := inFstab(env.Root, v.Mount.Point)
-	switch {
-	case listed && readOnly:
-		return forReading
-	case listed || env.Memo(v.Path) == mountMemo(v):
-		return forWriting
+// mountReadOnly is what mount(8) sets. The kernel sets ro on the filesystem alone.
+func mountReadOnly(v volumes.Volume) bool { return mounts.HasOption(v.Mount.Options, "ro") }
+
+// meantForWrites tells a mount that was made read-only from one that always was.
+func meantForWrites(env check.Env, v volumes.Volume, tookWrites bool) bool {
+	switch listed, readOnly := inFstab(env.Root, v.Mount.Point); {
+	case listed:
+		return !readOnly
+	case tookWrites || v.Role != "":
+		return true
 	case !superReadOnly(v):
-		return forReading // a read-only bind mount of a writable filesystem
-	case errors.Is(env.Log.Err(), kmsg.ErrReplaying):
-		return undecided
+		return false // a read-only bind mount of a writable filesystem
 	}
-	top := v.Stack.Top
-	mountedRW, remountedRW := latest(env.Log, top, mountedWritable), latest(env.Log, top, remountedWritable)
-	if max(mountedRW, remountedRW) > latest(env.Log, top, mounted) {
-		return forWriting
+	return latest(env.Log, v.Stack.Top, mountedWritable, remountedWritable) > latest(env.Log, v.Stack.Top, mounted)
+}
+
+// writableMemo is what disk.writable keeps on the Node, so its JSON is a released format.
+type writableMemo struct {
+	// Writable is the mount on which a write has succeeded.
+	Writable mountIdentity `json:"writable,omitzero"`
+	// Shown is true if the latest fault was found without a write.
+	Shown bool `json:"shown,omitempty"`
+}
+
+func readMemo(stored string) (memo writableMemo) {
+	_ = json.Unmarshal([]byte(stored), &memo) // what cannot be read is not remembered
+	return memo
+}
+
+func (m writableMemo) String() string {
+	if m == (writableMemo{}) {
+		return ""
 	}
-	return forReading
+	data, _ := json.Marshal(m) // strings and numbers always encode
+	return string(data)
+}
+
+// A mountIdentity is more than the mount's ID, which the next mount reuses.
+type mountIdentity struct {
+	Boot   string `json:"boot"`
+	ID     int    `json:"id"`
+	Device string `json:"device"`
+	// Logged is the position of the kernel's line about the mount, if there is one.
+	Logged uint64 `json:"logged,omitempty"`
+}
+
+func identify(env check.Env, v volumes.Volume, bootID string) mountIdentity {
+	return mountIdentity{bootID, v.Mount.ID, v.Mount.Device, latest(env.Log, v.Stack.Top, mounted, mountedWritable)}
+}
+
+// is allows for a line that has since left the kernel log.
+func (m mountIdentity) is(now mountIdentity) bool {
+	now.Logged = max(now.Logged, m.Logged)
+	return m == now
 }
 
 // inFstab looks for lines such as:

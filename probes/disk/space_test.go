@@ -74,7 +74,7 @@ func TestFilling(t *testing.T) {
 	for name, c := range map[string]struct {
 		// free is in Gi, every 30 s.
 		free       []uint64
-		memo, want string
+		held, want string
 	}{
 		"steady and fast":          {free: []uint64{100, 90, 80, 70, 60}, want: "warning FillingUp"},
 		"steady and slow":          {free: []uint64{100, 99, 98, 97, 96}, want: "ok Healthy"},
@@ -83,11 +83,11 @@ func TestFilling(t *testing.T) {
 		"a sawtooth":               {free: []uint64{100, 60, 90, 50, 10}, want: "ok Healthy"},
 		"it has stopped":           {free: []uint64{100, 90, 80, 70, 60, 60}, want: "ok Healthy"},
 		"too soon to say":          {free: []uint64{100, 70, 40, 10}, want: "skipped NoTrendYet"},
-		"restarted during a trend": {free: []uint64{100}, memo: "filling", want: "unknown NoTrendYet"},
+		"restarted during a trend": {free: []uint64{100}, held: "FillingUp", want: "unknown NoTrendYet"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := checktest.NewBench(t, "disk.filling", hosttest.New(t), "")
-			b.Volumes, b.Memo = []volumes.Volume{measured()}, c.memo
+			b.Volumes, b.Held = []volumes.Volume{measured()}, c.held
 			for _, free := range c.free {
 				b.Volumes[0].Look.Ended += 30 * time.Second
 				b.Volumes[0].Usage.FreeBytes = free << 30

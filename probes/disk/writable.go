@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/host/boot"
+	"github.com/taintd/taintd/internal/host/kmsg"
 	"github.com/taintd/taintd/internal/host/mounts"
 	"github.com/taintd/taintd/internal/host/volumes"
 	"github.com/taintd/taintd/probes"
@@ -31,8 +33,9 @@ func writable() check.Spec {
 				"Read the kernel log for the cause, then unmount, repair and mount again, or replace the disk.",
 		},
 		New: func(env check.Env) probes.Probe {
+			bootID, _ := boot.ID(env.Root) // an agent does not start without one
 			return perVolume(env, func(v volumes.Volume) probes.Finding {
-				f := measureWritable(env, v)
+				f := measureWritable(env, v, bootID)
 				if f.Status == probes.Critical && (v.Role == volumes.Kubelet || v.Role == volumes.Runtime) {
 					f.Status = probes.Fatal
 				}
@@ -42,7 +45,7 @@ func writable() check.Spec {
 	}
 }
 
-func measureWritable(env check.Env, v volumes.Volume) probes.Finding {
+func measureWritable(env check.Env, v volumes.Volume, bootID string) probes.Finding {
 	if f, ok := unlocated(v); ok {
 		return f
 	}
@@ -50,40 +53,53 @@ func measureWritable(env check.Env, v volumes.Volume) probes.Finding {
 	if v.Mount.Image() || (declared != nil && *declared) {
 		return meantReadOnly()
 	}
-	f := judgeWrite(env, v, declared != nil)
-	// The memo says that this very mount has taken writes, even after a restart.
-	if f.Status == probes.OK || env.Memo(v.Path) == mountMemo(v) || f.Reason == "ReadOnly" {
-		if v.Role == "" {
-			f.Memo = mountMemo(v)
-		}
+	if errors.Is(env.Log.Err(), kmsg.ErrReplaying) {
+		return check.Waiting()
 	}
+	memo, mount := readMemo(env.Memo(v.Path)), identify(env, v, bootID)
+	tookWrites := memo.Writable.is(mount)
+	if !tookWrites {
+		memo.Writable = mountIdentity{}
+	}
+
+	f, decided := judgeState(env, v, declared != nil, tookWrites)
+	if decided {
+		memo.Shown = f.Status == probes.Critical
+	} else if f = judgeWrite(v); f.Status != probes.Unknown {
+		memo.Shown = false
+		if f.Status == probes.OK && v.Role == "" && !tookWrites {
+			memo.Writable = mount
+		}
+	} else if memo.Shown && env.Held(v.Path) != "" && (f.Reason == "ReadOnlyView" || f.Reason == "NoPermission") && v.Look.Err == nil {
+		// An agent that may never write must be able to take back what it found without a write.
+		f = check.Healthy("the filesystem no longer shows a fault, though the agent cannot try a write")
+	}
+	f.Memo = memo.String()
 	return f
 }
 
-func judgeWrite(env check.Env, v volumes.Volume, declaredWritable bool) probes.Finding {
-	failed := func(reason, what string) probes.Finding {
-		return check.Finding(probes.Critical, reason, "%s on %s %s; read the kernel log, then repair it and mount it again", v.Mount.Type, v.Mount.Source, what)
-	}
+func unwritable(v volumes.Volume, reason, what string) probes.Finding {
+	return check.Finding(probes.Critical, reason, "%s on %s %s; read the kernel log, then repair it and mount it again", v.Mount.Type, v.Mount.Source, what)
+}
+
+// judgeState returns what the mount options and stat decide without a write.
+func judgeState(env check.Env, v volumes.Volume, declaredWritable, tookWrites bool) (probes.Finding, bool) {
 	switch {
 	case mounts.HasOption(v.Mount.SuperOptions, "emergency_ro"):
-		return failed("ReadOnly", "turned read-only after an error")
+		return unwritable(v, "ReadOnly", "turned read-only after an error"), true
 	case mounts.HasOption(v.Mount.SuperOptions, "shutdown"):
-		return failed("FilesystemFailed", "is shut down")
+		return unwritable(v, "FilesystemFailed", "is shut down"), true
 	case volumes.Broken(v.Look.Err):
-		return failed("FilesystemFailed", fmt.Sprintf("fails (%v)", v.Look.Err))
+		return unwritable(v, "FilesystemFailed", fmt.Sprintf("fails (%v)", v.Look.Err)), true
+	case mountReadOnly(v) && !declaredWritable && !meantForWrites(env, v, tookWrites):
+		return meantReadOnly(), true
+	case superReadOnly(v):
+		return unwritable(v, "ReadOnly", "has turned read-only"), true
 	}
+	return probes.Finding{}, false
+}
 
-	if superReadOnly(v) || mountReadOnly(v) {
-		switch meant := intent(env, v, declaredWritable); {
-		case meant == undecided:
-			return check.Waiting()
-		case meant == forReading:
-			return meantReadOnly()
-		case superReadOnly(v):
-			return failed("ReadOnly", "has turned read-only")
-		}
-	}
-
+func judgeWrite(v volumes.Volume) probes.Finding {
 	if f, ok := unmeasured(v); ok {
 		return f
 	}
@@ -99,9 +115,9 @@ func judgeWrite(env check.Env, v volumes.Volume, declaredWritable bool) probes.F
 		if hostsDoing := mountReadOnly(v) && !v.OwnMount; v.ReadOnlyView && !hostsDoing {
 			return check.Finding(probes.Unknown, "ReadOnlyView", "the agent's own mount of this directory is read-only, so it cannot try a write; mount it read-write")
 		}
-		return failed("ReadOnly", "refuses writes as read-only")
+		return unwritable(v, "ReadOnly", "refuses writes as read-only")
 	case volumes.Broken(err):
-		return failed("FilesystemFailed", fmt.Sprintf("fails a small write (%v)", err))
+		return unwritable(v, "FilesystemFailed", fmt.Sprintf("fails a small write (%v)", err))
 	default:
 		return failedCall(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/taintd/taintd/internal/checktest"
 	"github.com/taintd/taintd/internal/host/volumes"
 	"github.com/taintd/taintd/internal/hosttest"
+	"github.com/taintd/taintd/probes"
 )
 
 func TestWritable(t *testing.T) {
@@ -75,26 +76,73 @@ func TestWhatAReadOnlyMountWasMeantFor(t *testing.T) {
 }
 
 func TestRemembersThatAMountTookWrites(t *testing.T) {
-	b := checktest.NewBench(t, "disk.writable", hosttest.New(t), "")
-	b.Volumes = []volumes.Volume{measured()}
-	b.Memo = b.Probe().Memo
-	v := &b.Volumes[0]
-	v.Mount.Options, v.Mount.SuperOptions = "ro", "ro"
-	checktest.Want(t, b.Probe(), "critical ReadOnly")
-	v.Mount.ID++
-	checktest.Want(t, b.Probe(), "skipped ReadOnlyMount")
+	for name, c := range map[string]struct {
+		then func(*hosttest.Host, *volumes.Volume)
+		want string
+	}{
+		"the same mount":       {func(*hosttest.Host, *volumes.Volume) {}, "critical ReadOnly"},
+		"the log has wrapped":  {func(h *hosttest.Host, _ *volumes.Volume) { h.Write("dev/kmsg", "") }, "critical ReadOnly"},
+		"another mount":        {func(_ *hosttest.Host, v *volumes.Volume) { v.Mount.ID++ }, "skipped ReadOnlyMount"},
+		"another with that ID": {func(h *hosttest.Host, _ *volumes.Volume) { h.Log("XFS (sda1): Ending clean mount") }, "skipped ReadOnlyMount"},
+		"another boot":         {func(h *hosttest.Host, _ *volumes.Volume) { h.Reboot() }, "skipped ReadOnlyMount"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, v := hosttest.New(t), measured()
+			probe := func(memo string) probes.Finding {
+				b := checktest.NewBench(t, "disk.writable", h, "")
+				b.Volumes, b.Memo = []volumes.Volume{v}, memo
+				return b.Probe()
+			}
+			h.Log("XFS (sda1): Ending clean mount")
+			memo := probe("").Memo
+			if want := `{"writable":{"boot":"11111111-0000-4000-8000-000000000000","id":30,"device":"8:1","logged":1}}`; memo != want {
+				t.Errorf("the stored format is now %s", memo)
+			}
+			v.Mount.Options, v.Mount.SuperOptions = "ro", "ro"
+			c.then(h, &v)
+			checktest.Want(t, probe(probe(memo).Memo), c.want)
+		})
+	}
+}
+
+func TestADiscoveredDirectoryThatFstabMakesReadOnly(t *testing.T) {
+	h := hosttest.New(t).Server()
+	h.Mount("/var/lib/containers/storage", "8:160", "ext4", "/dev/sdk", "ro", "ro")
+	h.Write("etc/fstab", "/dev/sdk /var/lib/containers/storage ext4 ro 0 0\n")
+	if got := checktest.Run(t, h, "").Trouble(); got != "" {
+		t.Error(got)
+	}
+}
+
+func TestAnAgentThatCannotWriteTakesBackOnlyWhatItSaw(t *testing.T) {
+	for want, fault := range map[string]func(*volumes.Volume){
+		"ok Healthy":           func(v *volumes.Volume) { v.Look.Err = syscall.ESTALE },
+		"unknown NoPermission": func(v *volumes.Volume) { v.Write.Err = syscall.EIO },
+	} {
+		b := checktest.NewBench(t, "disk.writable", hosttest.New(t), "")
+		b.Volumes = []volumes.Volume{measured()}
+		fault(&b.Volumes[0])
+		b.Memo, b.Held = b.Probe().Memo, "FilesystemFailed"
+		b.Volumes[0] = measured()
+		b.Volumes[0].Write.Err = syscall.EACCES
+		checktest.Want(t, b.Probe(), want)
+		b.Held = ""
+		checktest.Want(t, b.Probe(), "unknown NoPermission")
+	}
 }
 
 func TestLatency(t *testing.T) {
 	runVolumeCases(t, "disk.latency", map[string]volumeCase{
-		"slow":                {func(v *volumes.Volume) { v.Write.Took = 3 * time.Second }, "", "warning SlowWrites"},
-		"slow, and not done":  {func(v *volumes.Volume) { v.Write.Running = 29 * time.Second }, "", "warning SlowWrites"},
-		"the first, not done": {func(v *volumes.Volume) { v.Write = volumes.Call{Running: 29 * time.Second} }, "", "unknown NotReported"},
-		"a hung write":        {func(v *volumes.Volume) { v.Write.Running = 30 * time.Second }, "", "critical Hung"},
-		"a hung first statfs": {func(v *volumes.Volume) { v.Look = volumes.Call{Running: 30 * time.Second} }, "", "critical Hung"},
-		"hung NFS":            {func(v *volumes.Volume) { v.Look.Running, v.Mount.Type = time.Hour, "nfs" }, "", "warning Hung"},
-		"more patience":       {func(v *volumes.Volume) { v.Write.Running = time.Minute }, "checks: {disk.latency: {hung: 2m}}", "warning SlowWrites"},
-		"no write to time":    {func(v *volumes.Volume) { v.Write.Err = syscall.EACCES }, "", "unknown NoWrite"},
+		"slow":                              {func(v *volumes.Volume) { v.Write.Took = 3 * time.Second }, "", "warning SlowWrites"},
+		"slow, and not done":                {func(v *volumes.Volume) { v.Write.Running = 29 * time.Second }, "", "warning SlowWrites"},
+		"the first, not done":               {func(v *volumes.Volume) { v.Write = volumes.Call{Running: 29 * time.Second} }, "", "unknown NotReported"},
+		"a hung write":                      {func(v *volumes.Volume) { v.Write.Running = 30 * time.Second }, "", "critical Hung"},
+		"a hung first statfs":               {func(v *volumes.Volume) { v.Look = volumes.Call{Running: 30 * time.Second} }, "", "critical Hung"},
+		"hung NFS":                          {func(v *volumes.Volume) { v.Look.Running, v.Mount.Type = time.Hour, "nfs" }, "", "warning Hung"},
+		"more patience":                     {func(v *volumes.Volume) { v.Write.Running = time.Minute }, "checks: {disk.latency: {hung: 2m}}", "warning SlowWrites"},
+		"no write to time":                  {func(v *volumes.Volume) { v.Write.Err = syscall.EACCES }, "", "ok Healthy"},
+		"a first write, with more patience": {func(v *volumes.Volume) { v.Write = volumes.Call{Running: time.Minute} }, "checks: {disk.latency: {hung: 2m}}", "unknown NoAnswer"},
+		"a hung automount":                  {func(v *volumes.Volume) { v.Look.Running, v.Mount.Type = time.Hour, "autofs" }, "", "warning Hung"},
 	})
 }
 

@@ -49,10 +49,10 @@ func (p *poller) latest(ctx context.Context, library, about string) result {
 	}
 	if !p.running && now >= p.due {
 		p.running = true
-		if p.result.silentSince == 0 {
-			p.result.silentSince = now
-		}
 		go p.poll(ctx, library, about)
+	}
+	if p.running && p.result.silentSince == 0 {
+		p.result.silentSince = now
 	}
 	return p.result
 }

@@ -87,7 +87,11 @@ func missing(from probes.Finding, what string) probes.Finding {
 func askNVML(ctx context.Context, env check.Env, nvml *poller, bus nvidia.Bus) (probes.Finding, int) {
 	configured := env.Settings().GPULibrary
 	none := check.Finding(probes.Skipped, "NoGPU", "this host has no NVIDIA GPU for NVML")
-	library := nvidia.FindLibrary(env.Root, configured)
+	library := ""
+	// The search goes through /home and /opt, which a host with no GPU need not risk.
+	if len(bus.Ours) > 0 || configured != "" {
+		library = nvidia.FindLibrary(env.Root, configured)
+	}
 	switch {
 	case library == "" && len(bus.Ours) == 0:
 		nvml.forget()
@@ -114,7 +118,7 @@ func askNVML(ctx context.Context, env check.Env, nvml *poller, bus nvidia.Bus) (
 	case !r.done:
 		return check.Waiting(), 0
 	case len(bus.Ours) == 0 && len(r.answer.GPUs) == 0 && !r.answer.Code.Lost():
-		return none, 0 // an image with the driver's files, on a host with no GPU
+		return none, 0 // one configuration for hosts with and without GPUs
 	case r.err != nil:
 		return check.Finding(probes.Unknown, "NVMLFailed", "%v", r.err), 0
 	}

@@ -32,7 +32,7 @@ func TestPresence(t *testing.T) {
 		config, want, words string
 	}{
 		"no GPU":                  {func(host) {}, "", "skipped NoGPU", ""},
-		"driver files and no GPU": {gpuHost(0, nvml{Init: 9}), "", "skipped NoGPU", ""},
+		"driver files and no GPU": {gpuHost(0, nvml{Init: 9}), "gpu: {library: " + hosttest.Library + "}", "skipped NoGPU", ""},
 		"all there":               {gpuHost(8, nvml{Count: 8}), "gpu: {expected: 8}", "ok Healthy", "all 8"},
 		"fewer than the bus":      {gpuHost(8, nvml{Count: 7}), "", "critical GPUMissing", "7 of the 8 GPUs on the bus (not 0000:17:00.0)"},
 		"fewer than expected":     {gpuHost(7, nvml{Count: 7}), "gpu: {expected: 8}", "critical GPUMissing", "gpu.expected is 8"},
@@ -88,4 +88,10 @@ func TestAHangIsAFaultUnlessTheDriverIsBeingUpgraded(t *testing.T) {
 	checktest.Want(t, b.Probe(), "critical DriverHung", "2m")
 	b.Labels = map[string]string{"nvidia.com/gpu.deploy.client": "paused-for-driver-upgrade"}
 	checktest.Want(t, b.Probe(), "unknown DriverUpgrade")
+
+	// The same query is still out when the upgrade is over.
+	b.Labels = nil
+	b.Probe()
+	b.Now += 2 * time.Minute
+	checktest.Want(t, b.Probe(), "critical DriverHung")
 }

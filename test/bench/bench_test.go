@@ -6,13 +6,13 @@ package bench
 import (
 	"fmt"
 	"os"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/prometheus/procfs"
 
 	"github.com/taintd/taintd/internal/catalog"
+	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/kmsg"
 	"github.com/taintd/taintd/internal/hosttest"
 	"github.com/taintd/taintd/test/internal/rig"
@@ -62,12 +62,8 @@ func BenchmarkKernelLogFlood(b *testing.B) {
 	}
 	h := hosttest.New(b)
 	h.Log(lines...)
-	var rules []kmsg.Rule
-	for _, spec := range catalog.Checks() {
-		rules = slices.Concat(rules, spec.Rules)
-	}
 	for b.Loop() {
-		log, err := kmsg.New(h.Root, rules)
+		log, err := kmsg.New(h.Root, check.Rules(catalog.Checks()))
 		rig.Must(b, err)
 		replayed := make(chan string, 1)
 		go log.Follow(b.Context(), func(device string) { replayed <- device })

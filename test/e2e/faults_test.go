@@ -134,7 +134,13 @@ func TestTheKubeletsDiskDiesAndItsPodsLeave(t *testing.T) {
 	host, n := t.TempDir(), plane.NewNode(t)
 	a := n.NewAgent(host, "policy: {clearAfter: 2s, evictAfter: 3s}")
 	a.Wrapper = inOwnNamespace(fmt.Sprintf("mount --bind / %[1]s; for d in proc sys dev var/lib; do mount --rbind /$d %[1]s/$d; done", host), "")
-	a.Start().Ready()
+	// The runtime's directory might be on this one, and is not.
+	other := newDisk(t, "xfs")
+	rig.Must(t, errors.Join(os.Mkdir("/var/lib/containerd", 0o755), os.Mkdir("/var/lib/rancher", 0o755)))
+	run(t, "mount", "--bind", other.dir, "/var/lib/rancher")
+	other.shutDownXFS()
+	a.Start().Ready().Rounds("disk.writable", 1)
+	n.WantHistory("")
 
 	placement := func() string {
 		where, err := plane.Placement(t.Context(), "victim")

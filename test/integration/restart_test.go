@@ -131,6 +131,22 @@ func TestAGPUThatIsGoneAfterAReboot(t *testing.T) {
 	rig.Contains(t, n.Get().Annotations["taintd.io/state"], `"memo":"1"`)
 }
 
+func TestAYoungerAgentKeepsWhatTheOlderAddsWhileItStarts(t *testing.T) {
+	h, n, older := setUp(t, quick)
+	older.Start().Ready()
+	// The younger is blind to memory, and its GPU check takes long to report.
+	slow := hosttest.New(t)
+	slow.Remove("proc/meminfo")
+	slow.GPUs(1)
+	slow.Driver()
+	slow.Answer(hosttest.NVML{Init: hosttest.Hang})
+	younger := n.NewAgent(slow.Root, quick).Start()
+	younger.Rounds("memory.pressure", 2)
+	starve(h)
+	older.AwaitMetric("taintd_yielded", "1")
+	n.WantHistory("", noSchedule)
+}
+
 func TestOfTwoAgentsTheOlderYields(t *testing.T) {
 	h, n, older := setUp(t, quick)
 	starve(h)

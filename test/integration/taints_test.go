@@ -61,6 +61,22 @@ func TestATaintRemovedByHandComesBack(t *testing.T) {
 	rig.Contains(t, n.Get().Annotations["taintd.io/state"], `"version":1`, "LowMemory")
 }
 
+func TestAFightOverATaintIsPaced(t *testing.T) {
+	h, n, a := setUp(t, quick)
+	starve(h)
+	began := time.Now()
+	a.Start()
+	const rounds = 24
+	for range rounds {
+		n.Await(noSchedule)
+		n.Edit(func(n *corev1.Node) { n.Spec.Taints = nil })
+	}
+	// After a burst of 20, each write waits for 3 s.
+	if took := time.Since(began); took < (rounds-20)*3*time.Second {
+		t.Errorf("%d writes in %s", rounds, took)
+	}
+}
+
 func TestAHealthyAgentMakesNoWritesAfterItsFirst(t *testing.T) {
 	h, n, a := setUp(t, notOurDisk+"disk: {paths: [/data]}")
 	h.Server().Mount("/data", "8:160", "ext4", "/dev/sdk", "rw", "rw")

@@ -133,6 +133,8 @@ func (m Mount) Network() bool {
 		"panfs", "afs", "9p", "gfs2", "ocfs2", "pvfs2", "sshfs", "s3fs", "gcsfuse", "juicefs", "rclone",
 		"blobfuse", "blobfuse2", "goofys", "geesefs", "daos", "quobyte", "mfs", "seaweedfs", "alluxio-fuse":
 		return true
+	case "autofs": // a share whose server is down stays unmounted
+		return true
 	case "fuse":
 		return slices.Contains([]string{"mountpoint-s3", "blobfuse", "blobfuse2", "cvmfs2"}, m.Source)
 	}

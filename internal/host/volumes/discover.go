@@ -1,5 +1,7 @@
 package volumes
 
+import "slices"
+
 // Role is what Kubernetes keeps in a directory.
 type Role string
 
@@ -40,4 +42,47 @@ func Known() []Directory {
 		{"/var/lib/k0s/etcd", Etcd, "k0s"},
 		{"/var/snap/microk8s/current/var/kubernetes/backend", Etcd, "MicroK8s"},
 	}
+}
+
+// presence is what the last look that could tell said of a directory.
+type presence int
+
+const (
+	neverSeen presence = iota
+	absent
+	present
+)
+
+type candidate struct {
+	Volume
+	presence presence
+}
+
+// discover picks the directories to report. A filesystem that is dead or hung
+// cannot say which of the known directories it has, and it may have none: a
+// broken /var/snap is nothing to a host that does not run MicroK8s.
+func discover(all []candidate, faulty func(path string) bool) []Volume {
+	certain := func(c candidate) bool {
+		return c.Configured || c.presence == present || (c.silent() && (c.Mount.Point == c.Path || faulty(c.Path)))
+	}
+	pending := func(c candidate) bool { return c.Look.Ended == 0 && !c.silent() }
+	spokenFor := map[int]bool{}
+	for _, c := range all {
+		spokenFor[c.Mount.ID] = spokenFor[c.Mount.ID] || (certain(c) && c.silent())
+	}
+
+	var result []Volume
+	for _, c := range all {
+		// Every node has a kubelet, a runtime and pod logs. If they are nowhere
+		// else they are here, and one directory speaks for the filesystem.
+		likely := c.presence == neverSeen && c.silent() && c.Role != Etcd && !spokenFor[c.Mount.ID] &&
+			!slices.ContainsFunc(all, func(other candidate) bool { return other.Role == c.Role && (certain(other) || pending(other)) })
+		if likely {
+			spokenFor[c.Mount.ID] = true
+		}
+		if likely || certain(c) || pending(c) {
+			result = append(result, c.Volume)
+		}
+	}
+	return result
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -34,7 +35,7 @@ func start(t *testing.T, h *hosttest.Host, wish Wish) watching {
 func (w watching) await(done func(Volume) bool) []Volume {
 	w.t.Helper()
 	for deadline := time.After(time.Minute); ; {
-		all := w.Volumes()
+		all := w.Volumes(func(string) bool { return false })
 		if !slices.ContainsFunc(all, func(v Volume) bool { return v.Look.Ended == 0 || !done(v) }) {
 			return all
 		}
@@ -74,6 +75,40 @@ func TestDiscovery(t *testing.T) {
 				t.Errorf("got %q", got)
 			}
 		})
+	}
+}
+
+func TestWhoSpeaksForADeadFilesystem(t *testing.T) {
+	const kubeadm = "/var/lib/kubelet /var/lib/containerd /var/log/pods"
+	for name, c := range map[string]struct {
+		// The filesystem at dead answers EIO. Elsewhere, healthy are there.
+		dead, healthy, faulty, want string
+		before                      presence
+	}{
+		"another layout's":              {dead: "/var/snap", healthy: kubeadm, want: kubeadm},
+		"one that was seen to be empty": {dead: "/var/snap", before: absent},
+		"all of /var":                   {dead: "/var", want: "/var/lib/kubelet"},
+		"the only runtime's":            {dead: "/var/lib/rancher", healthy: "/var/lib/kubelet", want: "/var/lib/kubelet /var/lib/rancher/k3s/agent/containerd"},
+		"one mounted on the directory":  {dead: "/var/lib/containerd", healthy: "/var/lib/docker", want: "/var/lib/containerd /var/lib/docker"},
+		"one faulty before a restart":   {dead: "/var/lib/k0s", healthy: "/var/lib/kubelet", faulty: "/var/lib/k0s/etcd", want: "/var/lib/kubelet /var/lib/k0s/etcd"},
+	} {
+		var all []candidate
+		for _, dir := range Known() {
+			next := candidate{Volume{Path: dir.Path, Role: dir.Role, Look: Call{Ended: 1, Err: syscall.ENOENT}}, absent}
+			if strings.HasPrefix(dir.Path, c.dead) {
+				next.Look.Err, next.Mount.ID, next.Mount.Point, next.presence = syscall.EIO, 1, c.dead, c.before
+			} else if slices.Contains(strings.Fields(c.healthy), dir.Path) {
+				next.Look.Err, next.presence = nil, present
+			}
+			all = append(all, next)
+		}
+		var got []string
+		for _, v := range discover(all, func(path string) bool { return path == c.faulty }) {
+			got = append(got, v.Path)
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
 	}
 }
 

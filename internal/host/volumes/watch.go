@@ -27,8 +27,7 @@ type watch struct {
 	kicks   chan struct{}
 
 	active, configured, writes bool
-	// exists is what the last look that could tell said.
-	exists bool
+	presence                   presence
 	// dir is where the path leads, as far as the latest look has got.
 	dir          string
 	place        place
@@ -135,7 +134,7 @@ func (p *watch) startLook(ctx context.Context) {
 	w := p.watcher
 	w.mu.Lock()
 	if !p.active {
-		p.look.last, p.write.last, p.exists = Call{}, Call{}, false
+		p.look.last, p.write.last, p.presence = Call{}, Call{}, neverSeen
 	}
 	if !p.active || p.look.flight != nil {
 		w.mu.Unlock()
@@ -179,7 +178,11 @@ func (p *watch) endLook(ctx context.Context, f *flight, dir string, a answer, er
 		p.place = found
 	}
 	p.place.mountErr, p.usage = found.mountErr, a.Usage
-	p.exists = p.look.last.Err == nil || (p.exists && !p.volume().Missing())
+	if p.look.last.Err == nil {
+		p.presence = present
+	} else if p.volume().Missing() {
+		p.presence = absent
+	}
 
 	due := p.writeDue || time.Since(p.write.started) > writeEvery-lookEvery/2
 	if due && p.writes && p.write.flight == nil && p.look.last.Err == nil && !found.mount.Image() {

@@ -90,31 +90,14 @@ func (w *Watcher) Kick(device string) {
 	}
 }
 
-// Volumes returns the configured directories and the discovered ones.
-func (w *Watcher) Volumes() []Volume {
+// Volumes returns the configured directories and the discovered ones. faulty
+// says whether a fault is already held against a path, as after a restart.
+func (w *Watcher) Volumes(faulty func(path string) bool) []Volume {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	// A filesystem that is dead or hung cannot say which of the known
-	// directories it has, so one directory speaks for it.
-	spokenFor := map[int]bool{}
+	var all []candidate
 	for _, p := range w.watched {
-		if (p.exists || p.configured) && p.volume().silent() {
-			spokenFor[p.place.mount.ID] = true
-		}
+		all = append(all, candidate{p.volume(), p.presence})
 	}
-	var result []Volume
-	for _, p := range w.watched {
-		switch v := p.volume(); {
-		case p.exists || p.configured:
-			result = append(result, v)
-		case v.silent():
-			if !spokenFor[v.Mount.ID] {
-				result = append(result, v)
-			}
-			spokenFor[v.Mount.ID] = true
-		case v.Look.Ended == 0:
-			result = append(result, v)
-		}
-	}
-	return result
+	return discover(all, faulty)
 }
