@@ -76,9 +76,17 @@ func newDisk(t *testing.T, fsType string) *disk {
 
 func (d *disk) mount() { run(d.t, "mount", "-o", d.options, d.device, d.dir) }
 
-// unmount tries again, since the agent's write may be in flight.
+// unmount waits out a write of the agent's, and any other test's new mount
+// namespace, which holds a copy of the mount for a moment.
 func (d *disk) unmount() {
 	rig.Await(d.t, "unmount", nil, func() error { return syscall.Unmount(d.dir, 0) })
+	rig.Await(d.t, "the device is free", nil, func() error {
+		device, err := os.OpenFile(d.device, os.O_RDONLY|os.O_EXCL, 0)
+		if err != nil {
+			return err
+		}
+		return device.Close()
+	})
 }
 
 func (d *disk) abortExt4() {

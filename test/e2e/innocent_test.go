@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -50,9 +49,12 @@ func TestFaultsOnFilesystemsThatAreNotWatched(t *testing.T) {
 func TestAnOOMKillInsideACgroup(t *testing.T) {
 	t.Parallel()
 	n, a := watch(t, tmpfs(t, "size=8m"))
-	cgroup := smallCgroup(t)
+	cgroup := newCgroup(t, "memory", setting{"memory.limit_in_bytes", "16M"}, setting{"memory.max", "16M"})
+	for _, swap := range []string{"memory.swappiness", "memory.swap.max"} {
+		_ = os.WriteFile(filepath.Join(cgroup, swap), []byte("0"), 0) // one exists, or none if the kernel has no swap
+	}
 	for range 3 {
-		cmd := exec.Command("sh", "-c", `echo 0 >"$0/cgroup.procs" && exec dd if=/dev/zero of=/dev/null bs=128M count=1`, cgroup)
+		cmd := exec.Command("sh", "-c", enterCgroup, cgroup, "dd", "if=/dev/zero", "of=/dev/null", "bs=128M", "count=1")
 		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 			t.Fatalf("no OOM kill: %s %s", cmd.ProcessState, out)
 		}
@@ -62,21 +64,25 @@ func TestAnOOMKillInsideACgroup(t *testing.T) {
 	a.AwaitFinding("memory.oom", "host", "ok Healthy")
 }
 
-// smallCgroup has 16 MiB and no swap. With cgroup v1 it is inside the test's own.
-func smallCgroup(t *testing.T) string {
+// enterCgroup is a script that runs its arguments in the cgroup named first.
+const enterCgroup = `echo 0 >"$0/cgroup.procs" && exec "$@"`
+
+type setting struct{ file, value string }
+
+// newCgroup makes one with a limit. With cgroup v1 it is inside the test's own.
+func newCgroup(t *testing.T, v1Controller string, v1, v2 setting) string {
 	t.Helper()
 	own, err := os.ReadFile("/proc/self/cgroup")
 	rig.Must(t, err)
-	parent, limit, swap := "/sys/fs/cgroup", "memory.max", "memory.swap.max"
-	if _, path, v1 := strings.Cut(string(own), ":memory:"); v1 {
+	parent, limit := "/sys/fs/cgroup", v2
+	if _, path, ok := strings.Cut(string(own), ":"+v1Controller+":"); ok {
 		path, _, _ = strings.Cut(path, "\n")
-		parent, limit, swap = "/sys/fs/cgroup/memory"+path, "memory.limit_in_bytes", "memory.swappiness"
+		parent, limit = filepath.Join(parent, v1Controller, path), v1
 	}
-	dir := filepath.Join(parent, filepath.Base(os.TempDir()))
+	dir := filepath.Join(parent, filepath.Base(os.TempDir())+"-"+v1Controller)
 	rig.Must(t, os.Mkdir(dir, 0o755))
 	t.Cleanup(func() { rig.Await(t, "remove the cgroup", nil, func() error { return os.Remove(dir) }) })
-	rig.Must(t, os.WriteFile(filepath.Join(dir, limit), []byte("16M"), 0))
-	_ = os.WriteFile(filepath.Join(dir, swap), []byte("0"), 0) // absent on a kernel with no swap
+	rig.Must(t, os.WriteFile(filepath.Join(dir, limit.file), []byte(limit.value), 0))
 	return dir
 }
 
@@ -101,29 +107,30 @@ func TestAMountThatWasAlwaysReadOnly(t *testing.T) {
 	staysClean(t, n, a)
 }
 
-// It is not parallel, as it takes all that the machine can give.
+// The disk is held to 20 MiB a second, so that the agent's write really queues
+// behind the others for seconds.
 func TestAHealthyDiskUnderHeavyWrites(t *testing.T) {
+	t.Parallel()
 	d := newDisk(t, "ext4")
-	n, a := watch(t, d.dir)
+	number := run(t, "cat", "/sys/class/block/"+filepath.Base(d.device)+"/dev")
+	cgroup := newCgroup(t, "blkio", setting{"blkio.throttle.write_bps_device", number + " 20971520"}, setting{"io.max", number + " wbps=20971520"})
+	n, a := watch(t, d.dir, "sh", "-c", enterCgroup, cgroup)
+
 	ctx, stop := context.WithCancel(t.Context())
 	var writers sync.WaitGroup
-	var written atomic.Int64
-	for i := range 4 {
+	defer writers.Wait()
+	defer stop()
+	for i := range 6 {
 		writers.Go(func() {
 			for ctx.Err() == nil {
-				if exec.CommandContext(ctx, "dd", "if=/dev/zero", fmt.Sprint("of=", d.dir, "/", i), "bs=1M", "count=64", "conv=fsync").Run() == nil {
-					written.Add(64)
-				}
+				_ = exec.CommandContext(ctx, "sh", "-c", enterCgroup, cgroup,
+					"dd", "if=/dev/zero", fmt.Sprint("of=", d.dir, "/", i), "bs=16M", "count=3", "oflag=direct", "conv=notrunc").Run() // killed in the end
 			}
 		})
 	}
-	defer writers.Wait()
-	defer stop()
-	// Longer than the minute for which writes must be slow.
-	a.Rounds("memory.available", 25)
+	rig.Await(t, "a slow write on a busy disk", true, func() bool { _, body := a.Get("/status"); return strings.Contains(body, "that is busy") })
+	// With staysClean, longer than the minute for which writes must be slow.
+	a.Rounds("memory.available", 22)
 	staysClean(t, n, a)
-	t.Logf("%d MiB written; the agent's last write took %s s", written.Load(), a.Metric(fmt.Sprintf("taintd_disk_write_seconds{subject=%q}", d.dir)))
-	if written.Load() == 0 {
-		t.Error("there was no load")
-	}
+	t.Logf("the agent's last write took %s s", a.Metric(fmt.Sprintf("taintd_disk_write_seconds{subject=%q}", d.dir)))
 }

@@ -1,8 +1,8 @@
 //go:build e2e
 
 // Package e2e makes real kernel faults under the real agent, against a real
-// control plane. It needs root. The faults are on loop devices, tmpfs and a
-// cgroup of its own, inside mount and PID namespaces of its own.
+// control plane. It needs root. The faults are on loop devices, tmpfs and
+// cgroups of its own, inside mount and PID namespaces of its own.
 package e2e
 
 import (

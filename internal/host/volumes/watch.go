@@ -184,7 +184,8 @@ func (p *watch) endLook(ctx context.Context, f *flight, dir string, a answer, er
 		p.presence = absent
 	}
 
-	due := p.writeDue || time.Since(p.write.started) > writeEvery-lookEvery/2
+	// That is every second look, and soon after a write that was out of turn.
+	due := p.writeDue || time.Since(p.write.started) > writeEvery-lookEvery+restFor
 	if due && p.writes && p.write.flight == nil && p.look.last.Err == nil && !found.mount.Image() {
 		p.writeDue = false
 		write := p.write.start()
