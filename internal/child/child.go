@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"syscall"
 )
 
@@ -21,7 +22,7 @@ type Role func(args []string, in io.Reader, out io.Writer) error
 func Command(role string, args ...string) *exec.Cmd {
 	return &exec.Cmd{
 		Path: "/proc/self/exe",
-		Args: append([]string{"taintd", marker, role}, args...),
+		Args: append([]string{"taintd-" + role, marker, role}, args...),
 		Dir:  "/",
 		// Its own group keeps a terminal's Ctrl-C away; it ends with its parent.
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
@@ -34,6 +35,10 @@ func Serve(roles map[string]Role) {
 	if len(os.Args) < 3 || os.Args[1] != marker || roles[os.Args[2]] == nil {
 		return
 	}
+	// It shows as "exe" in ps otherwise, and gets the SIGHUP of a pkill meant for the agent.
+	_ = os.WriteFile("/proc/self/comm", []byte(os.Args[0]), 0)
+	signal.Ignore(syscall.SIGHUP)
+
 	// Libraries may print to standard output, so answers get a descriptor of their own.
 	fd, err := syscall.Dup(1)
 	if err == nil {

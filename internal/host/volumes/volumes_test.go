@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/taintd/taintd/internal/child"
+	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/hosttest"
 )
 
@@ -139,6 +140,27 @@ func TestFollowsMountsAndKicks(t *testing.T) {
 
 	h.Mount("/var/log/pods", "8:160", "ext4", "/dev/sdk", "rw", "rw")
 	w.await(func(v Volume) bool { return slices.Equal(v.Stack.Top, []string{"sdk"}) && v.Write.Ended != 0 })
+}
+
+func TestTheWorkerIsStartedAgain(t *testing.T) {
+	w := start(t, hosttest.New(t).Server(), Wish{Paths: []string{"/var/log/pods"}})
+	w.await(always)
+	// It ends on a request that it cannot read.
+	w.worker.mu.Lock()
+	dead := w.worker.requests
+	err := dead.Encode("nonsense")
+	w.worker.mu.Unlock()
+	if err != nil {
+		t.Fatal(err)
+	}
+	since := boot.Now()
+	w.Kick("sda")
+	w.await(func(v Volume) bool { return v.Look.Ended > since && v.Look.Err == nil })
+	w.worker.mu.Lock()
+	defer w.worker.mu.Unlock()
+	if w.worker.requests == dead {
+		t.Error("the worker did not end")
+	}
 }
 
 func TestTheFallbackFileIsGoneBeforeTheWriteAndAfterACrash(t *testing.T) {
