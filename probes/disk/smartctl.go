@@ -84,7 +84,7 @@ func parseHealth(out []byte) (health, error) {
 	if isFalse(h.Support.Available) || isFalse(h.Support.Enabled) || (opened && len(messages) == 0) {
 		return h, nil
 	}
-	return health{}, fmt.Errorf("smartctl gave no verdict: %s", cmp.Or(strings.Join(messages, "; "), "it did not say why"))
+	return health{}, fmt.Errorf("smartctl gave no verdict: %s", cmp.Or(strings.Join(messages, "; "), "the device did not identify itself; run smartctl --health on it"))
 }
 
 func (h health) finding(wearLimit float64) probes.Finding {
