@@ -38,6 +38,11 @@ func (o Ownership) group(key string) (string, bool) {
 	return strings.CutPrefix(key, o.Prefix)
 }
 
+func (o Ownership) owns(key string) bool {
+	_, grouped := o.group(key)
+	return grouped || o.gate(key)
+}
+
 // Applied returns the agent's taints on a Node.
 func (o Ownership) Applied(n *corev1.Node) []policy.Taint {
 	var applied []policy.Taint
@@ -51,10 +56,7 @@ func (o Ownership) Applied(n *corev1.Node) []policy.Taint {
 
 // Taints returns the agent's taints on a Node as they are there, the gate included.
 func (o Ownership) Taints(n *corev1.Node) []corev1.Taint {
-	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool {
-		_, ours := o.group(t.Key)
-		return !ours && !o.gate(t.Key)
-	})
+	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool { return !o.owns(t.Key) })
 }
 
 // ControlPlane reports whether a Node runs the control plane or its etcd.

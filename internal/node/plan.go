@@ -70,9 +70,5 @@ func (p Plan) change(n *corev1.Node) (tainter.Change, error) {
 		return tainter.Change{}, ErrOutdated
 	}
 	annotations, err := p.annotations()
-	owns := func(key string) bool {
-		_, ours := o.group(key)
-		return ours || o.gate(key)
-	}
-	return tainter.Change{Owns: owns, Taints: p.wanted(), Annotations: annotations}, err
+	return tainter.Change{Owns: o.owns, Taints: p.wanted(), Annotations: annotations}, err
 }

@@ -26,7 +26,7 @@ type slot struct {
 
 	findings []probes.Finding
 	run      Run
-	// started is set while the probe runs, unless its result is no longer wanted.
+	// started is set while the probe runs. wanted is false once its result is outdated.
 	started time.Time
 	wanted  bool
 }

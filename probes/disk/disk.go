@@ -2,10 +2,10 @@
 package disk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"time"
 
 	"github.com/taintd/taintd/internal/check"
@@ -51,17 +51,19 @@ func maxStatus(env check.Env, v volumes.Volume) probes.Status {
 	return limit
 }
 
-// forgetUnwatched drops what a probe keeps about directories no longer watched.
-func forgetUnwatched[T any](kept map[string]T, findings []probes.Finding) []probes.Finding {
-	maps.DeleteFunc(kept, func(path string, _ T) bool {
-		for _, f := range findings {
-			if f.Subject == path {
-				return false
-			}
-		}
-		return true
-	})
-	return findings
+// perVolumeKeeping is perVolume for a check that keeps a T about each
+// directory from one probe to the next, for as long as it is watched.
+func perVolumeKeeping[T any](env check.Env, measure func(context.Context, volumes.Volume, *T) probes.Finding) check.Func {
+	var kept map[string]*T
+	return func(ctx context.Context) []probes.Finding {
+		next := map[string]*T{}
+		findings := perVolume(env, func(v volumes.Volume) probes.Finding {
+			next[v.Path] = cmp.Or(kept[v.Path], new(T))
+			return measure(ctx, v, next[v.Path])
+		})(ctx)
+		kept = next
+		return findings
+	}
 }
 
 // unanswered returns the finding for a call that has no result to go by.

@@ -37,18 +37,16 @@ func ioErrors() check.Spec {
 			Action: "Check the disk, its cable and its controller. For corruption, unmount and run `e2fsck`, `xfs_repair` or `btrfs check`.",
 		},
 		New: func(env check.Env) probes.Probe {
-			stacks := map[string]*members{}
-			measure := perVolume(env, func(v volumes.Volume) probes.Finding {
+			return perVolumeKeeping(env, func(_ context.Context, v volumes.Volume, m *members) probes.Finding {
 				if f, ok := unlocated(v); ok {
 					return f
 				}
-				if m := stacks[v.Path]; m == nil || m.mountID != v.Mount.ID || m.device != v.Mount.Device {
-					stacks[v.Path] = &members{mountID: v.Mount.ID, device: v.Mount.Device}
+				if m.mountID != v.Mount.ID || m.device != v.Mount.Device {
+					*m = members{mountID: v.Mount.ID, device: v.Mount.Device}
 				}
-				stacks[v.Path].update(v.Stack.Names, env.Now())
-				return measureErrors(env, v, stacks[v.Path])
+				m.update(v.Stack.Names, env.Now())
+				return measureErrors(env, v, m)
 			})
-			return check.Func(func(ctx context.Context) []probes.Finding { return forgetUnwatched(stacks, measure(ctx)) })
 		},
 	}
 }

@@ -31,14 +31,7 @@ func filling() check.Spec {
 			Action:  "Find the writer, often a pod's log or `emptyDir`, before `disk.space` turns critical.",
 		},
 		New: func(env check.Env) probes.Probe {
-			trends := map[string]trend{}
-			measure := perVolume(env, func(v volumes.Volume) probes.Finding {
-				t := trends[v.Path]
-				f := t.measure(env, v)
-				trends[v.Path] = t
-				return f
-			})
-			return check.Func(func(ctx context.Context) []probes.Finding { return forgetUnwatched(trends, measure(ctx)) })
+			return perVolumeKeeping(env, func(_ context.Context, v volumes.Volume, t *trend) probes.Finding { return t.measure(env, v) })
 		},
 	}
 }

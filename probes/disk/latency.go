@@ -41,14 +41,8 @@ func latency() check.Spec {
 			Action: "Look for a frozen filesystem (`fsfreeze -u`), a stuck FUSE daemon or file server, a throttled cloud volume, or a failing disk.",
 		},
 		New: func(env check.Env) probes.Probe {
-			loads := map[string]load{}
-			return check.Func(func(ctx context.Context) []probes.Finding {
-				return forgetUnwatched(loads, perVolume(env, func(v volumes.Volume) probes.Finding {
-					l := loads[v.Path]
-					f := measureLatency(ctx, env, v, &l)
-					loads[v.Path] = l
-					return f
-				})(ctx))
+			return perVolumeKeeping(env, func(ctx context.Context, v volumes.Volume, l *load) probes.Finding {
+				return measureLatency(ctx, env, v, l)
 			})
 		},
 	}
@@ -72,7 +66,7 @@ func measureLatency(ctx context.Context, env check.Env, v volumes.Volume, l *loa
 	if f, ok := unmeasured(v); ok {
 		return f
 	}
-	if declared := env.Settings().Path(v.Path).ReadOnly; v.Mount.Image() || (declared != nil && *declared) {
+	if neverWritten(env, v) {
 		return check.Healthy("statfs answers; the filesystem is meant to be read-only")
 	}
 	// A first write that is still out may be a hang from before a restart.

@@ -17,6 +17,12 @@ func superReadOnly(v volumes.Volume) bool { return mounts.HasOption(v.Mount.Supe
 // mountReadOnly is what mount(8) sets. The kernel sets ro on the filesystem alone.
 func mountReadOnly(v volumes.Volume) bool { return mounts.HasOption(v.Mount.Options, "ro") }
 
+// neverWritten is true of an image, and of a path configured as read-only.
+func neverWritten(env check.Env, v volumes.Volume) bool {
+	declared := env.Settings().Path(v.Path).ReadOnly
+	return v.Mount.Image() || (declared != nil && *declared)
+}
+
 // meantForWrites tells a mount that was made read-only from one that always was.
 func meantForWrites(env check.Env, v volumes.Volume, tookWrites bool) bool {
 	switch listed, readOnly := inFstab(env.Root, v.Mount.Point); {

@@ -52,10 +52,9 @@ func cannotFill(env check.Env, v volumes.Volume, total uint64) (probes.Finding, 
 	if f, ok := unmeasured(v); ok {
 		return f, true
 	}
-	declared := env.Settings().Path(v.Path).ReadOnly
 	hostReadOnly := mountReadOnly(v) && v.Role == "" && !v.OwnMount
 	switch {
-	case v.Mount.Image() || superReadOnly(v) || hostReadOnly || (declared != nil && *declared):
+	case neverWritten(env, v) || superReadOnly(v) || hostReadOnly:
 		return check.Finding(probes.Skipped, "ReadOnlyMount", "the filesystem is read-only"), true
 	case total == 0:
 		return check.Finding(probes.Skipped, "NoLimit", "this %s filesystem reports no limit", v.Mount.Type), true

@@ -49,8 +49,7 @@ func measureWritable(env check.Env, v volumes.Volume, bootID string) probes.Find
 	if f, ok := unlocated(v); ok {
 		return f
 	}
-	declared := env.Settings().Path(v.Path).ReadOnly
-	if v.Mount.Image() || (declared != nil && *declared) {
+	if neverWritten(env, v) {
 		return meantReadOnly()
 	}
 	if errors.Is(env.Log.Err(), kmsg.ErrReplaying) {
@@ -62,7 +61,8 @@ func measureWritable(env check.Env, v volumes.Volume, bootID string) probes.Find
 		memo.Writable = mountIdentity{}
 	}
 
-	f, decided := judgeState(env, v, declared != nil, tookWrites)
+	declaredWritable := env.Settings().Path(v.Path).ReadOnly != nil
+	f, decided := judgeState(env, v, declaredWritable, tookWrites)
 	if decided {
 		memo.Shown = f.Status == probes.Critical
 	} else if f = judgeWrite(v); f.Status != probes.Unknown {
