@@ -3,14 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"os/signal"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -27,8 +23,9 @@ import (
 
 type runFlags struct {
 	hostFlags
-	nodeName, kubeconfig, namespace, listen, logFormat, logLevel string
-	dryRun, standalone                                           bool
+	listen                                               listenFlags
+	nodeName, kubeconfig, namespace, logFormat, logLevel string
+	dryRun, standalone                                   bool
 }
 
 func newRun() *cobra.Command {
@@ -47,7 +44,7 @@ func newRun() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&f.nodeName, "node-name", "", "name of this host's Node (default: $NODE_NAME, else the host name)")
 	flags.StringVar(&f.namespace, "namespace", "taintd", "namespace that the agent is installed in")
-	flags.StringVar(&f.listen, "listen", ":20258", "address to serve HTTP on")
+	f.listen.add(cmd)
 	flags.BoolVar(&f.dryRun, "dry-run", false, "read the Node, and write nothing to the cluster")
 	flags.BoolVar(&f.standalone, "standalone", false, "use no cluster; only serve metrics and status")
 	addChoiceFlag(cmd, &f.logFormat, "log-format", "", "text or json", "text", "json")
@@ -59,10 +56,6 @@ func (f *runFlags) options() (o agent.Options, err error) {
 	o = agent.Options{Checks: catalog.Checks(), Namespace: f.namespace, DryRun: f.dryRun, Version: version()}
 	if o.Config, o.Root, err = f.load(); err != nil {
 		return o, err
-	}
-	_, port, _ := net.SplitHostPort(f.listen) // no port is refused next
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		return o, fmt.Errorf("--listen: %q is not an address such as :20258 or 127.0.0.1:20258", f.listen)
 	}
 	o.NodeName = cmp.Or(f.nodeName, os.Getenv("NODE_NAME"), hostName())
 	if f.standalone {
@@ -103,9 +96,9 @@ func (f *runFlags) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.listen)
+	listener, err := f.listen.open(ctx)
 	if err != nil {
-		return failed(exitFailure, fmt.Errorf("%w; is another agent running? Choose an address with --listen", err))
+		return err
 	}
 	log.Info("starting", "version", o.Version, "node", o.NodeName, "mode", o.Config.Mode, "listen", listener.Addr().String())
 
@@ -117,13 +110,8 @@ func (f *runFlags) run(ctx context.Context) error {
 	}
 	go config.Watch(ctx, f.config, o.Config, hangups, reloads)
 
-	server := &http.Server{Handler: a.Handler(), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
-	defer server.Close()
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("HTTP is no longer served", "error", err)
-		}
-	}()
+	stop := f.listen.serve(listener, a.Handler(), log.Logger)
+	defer func() { _ = stop() }()
 	a.Run(ctx)
 	log.Info("stopped; any taints stay in place")
 	return nil

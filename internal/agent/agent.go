@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -71,7 +72,7 @@ type Agent struct {
 
 // New starts the probes, which run until ctx ends.
 func New(ctx context.Context, o Options) (*Agent, error) {
-	a := &Agent{Options: o, policy: o.Config.Policy(), writes: newWrites(), watchErr: errNotRead}
+	a := &Agent{Options: o, policy: o.Config.Policy(), writes: newWrites(), watchErr: check.ErrNotRead}
 	a.metrics = metrics.New(o.Checks, a.view.Load)
 	for _, operation := range []string{node.OpWatch, node.OpTaints, node.OpConditions, node.OpEvents} {
 		a.metrics.APIErrors.WithLabelValues(operation)
@@ -95,7 +96,7 @@ func New(ctx context.Context, o Options) (*Agent, error) {
 			return nil, err
 		}
 	}
-	if a.runner, err = runner.Start(ctx, runner.Options{Checks: o.Checks, Root: o.Root, NodeName: o.NodeName, Settings: o.Config.Settings()}); err != nil {
+	if a.runner, err = runner.Start(ctx, runner.Options{Checks: o.Checks, Root: o.Root, NodeName: o.NodeName, Settings: o.Config.Settings(), Cluster: o.Cluster != nil}); err != nil {
 		return nil, err
 	}
 	a.step(ctx)
@@ -171,9 +172,17 @@ func (a *Agent) step(ctx context.Context) {
 func (a *Agent) writing() bool { return a.client != nil && !a.DryRun && !a.yielded }
 
 func (a *Agent) tellProbes() {
-	facts := runner.Facts{Recall: a.state.Recall}
-	if a.node != nil {
-		facts.Labels = a.node.Labels
+	facts := runner.Facts{Recall: a.state.Recall, NodeErr: a.watchErr}
+	switch {
+	case a.client == nil:
+		facts.NodeErr = check.ErrNoCluster
+	case a.node == nil:
+		facts.NodeErr = cmp.Or(a.watchErr, check.ErrNotRead)
+	default:
+		facts.Labels, facts.Conditions = a.node.Labels, map[string]check.Condition{}
+		for _, c := range a.node.Status.Conditions {
+			facts.Conditions[string(c.Type)] = check.Condition{Status: string(c.Status), Reason: c.Reason, Message: c.Message}
+		}
 	}
 	a.runner.Tell(facts)
 }

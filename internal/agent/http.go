@@ -14,6 +14,14 @@ import (
 // stalledAfter is how long the loop may stand still before a restart could help.
 const stalledAfter = time.Minute
 
+// Stalled returns an error if the loop has stood still for longer than limit.
+func (a *Agent) Stalled(limit time.Duration) error {
+	if idle := boot.Now() - time.Duration(a.stepped.Load()); idle > limit {
+		return fmt.Errorf("the agent's loop has not run for %s", idle.Truncate(time.Second))
+	}
+	return nil
+}
+
 // Handler serves /metrics, /healthz, /readyz and /status.
 func (a *Agent) Handler() http.Handler {
 	mux := http.NewServeMux()
@@ -21,8 +29,8 @@ func (a *Agent) Handler() http.Handler {
 	// A sick host or a lost API server is no reason to restart the agent.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		var problems []string
-		if idle := boot.Now() - time.Duration(a.stepped.Load()); idle > stalledAfter {
-			problems = []string{fmt.Sprintf("the agent's loop has not run for %s", idle.Truncate(time.Second))}
+		if err := a.Stalled(stalledAfter); err != nil {
+			problems = []string{err.Error()}
 		}
 		answer(w, problems)
 	})

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/metrics"
 	"github.com/taintd/taintd/internal/node"
@@ -91,7 +92,7 @@ func (a *Agent) logChanges(ctx context.Context, status report.Status) {
 	}
 
 	for _, problem := range now.problems {
-		if !slices.Contains(a.logged.problems, problem) && problem != errNotRead.Error() {
+		if !slices.Contains(a.logged.problems, problem) && problem != check.ErrNotRead.Error() {
 			a.Log.Error("cannot keep the Node up to date", "error", problem)
 		}
 	}

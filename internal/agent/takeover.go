@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -10,8 +9,6 @@ import (
 	"github.com/taintd/taintd/internal/text"
 	"github.com/taintd/taintd/probes"
 )
-
-var errNotRead = errors.New("the Node has not been read yet")
 
 func (a *Agent) see(u node.Update) {
 	switch a.watchErr = u.Err; {

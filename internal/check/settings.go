@@ -18,8 +18,7 @@ type Settings struct {
 	Discover bool
 	Paths    []Path
 
-	GPULibrary  string
-	GPUExpected int
+	GPU GPUSettings
 }
 
 // Limits are thresholds by key.

@@ -2,8 +2,10 @@
 package config
 
 import (
+	"slices"
 	"time"
 
+	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/catalog"
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/policy"
@@ -34,8 +36,8 @@ type Config struct {
 	Discover bool
 	Paths    []check.Path
 
-	GPULibrary  string
-	GPUExpected int
+	Budget budget.Config
+	GPU    check.GPUSettings
 
 	// Checks has an entry for every check.
 	Checks map[string]*Check
@@ -58,7 +60,7 @@ func Default() *Config {
 	c := &Config{
 		Mode: Enforce, TaintPrefix: "taintd.io/",
 		ClearAfter: time.Minute, EvictAfter: 5 * time.Minute, TaintOnWarning: true,
-		Discover: true, Checks: map[string]*Check{},
+		Budget: budget.Default(), Discover: true, Checks: map[string]*Check{},
 	}
 	for _, spec := range catalog.Checks() {
 		entry := &Check{Enabled: true, For: spec.For, Limits: check.Limits{}}
@@ -93,11 +95,23 @@ func (c *Config) Policy() policy.Config {
 	return p
 }
 
+// CustomGroups returns the names of the custom checks that are enabled, sorted.
+func (c *Config) CustomGroups() []string {
+	var names []string
+	for name, entry := range c.Checks {
+		if entry.Enabled && !slices.Contains(catalog.Names(), name) {
+			names = append(names, policy.GroupOf(name))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Settings returns the part that probes read.
 func (c *Config) Settings() *check.Settings {
 	s := &check.Settings{
 		Limits: map[string]check.Limits{}, Disabled: map[string]bool{},
-		Discover: c.Discover, Paths: c.Paths, GPULibrary: c.GPULibrary, GPUExpected: c.GPUExpected,
+		Discover: c.Discover, Paths: c.Paths, GPU: c.GPU,
 	}
 	for name, entry := range c.Checks {
 		s.Limits[name], s.Disabled[name] = entry.Limits, !entry.Enabled

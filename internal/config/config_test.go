@@ -46,7 +46,7 @@ func TestVersion1(t *testing.T) {
 		"count":       {[]any{s.Limits["disk.errors"]["critical"].Count, s.Limits["disk.errors"]["window"].Duration}, []any{int64(8), time.Hour}},
 		"disabled":    {[]any{s.Disabled["disk.smart"], s.Disabled["disk.raid"], s.Discover}, []any{true, false, false}},
 		"paths":       {[]any{s.Paths[0].Path, s.Paths[1].Space["warning"].Bytes, s.Paths[1].MaxStatus, *s.Paths[2].ReadOnly}, []any{"/data", uint64(1 << 40), probes.Warning, true}},
-		"gpu":         {[]any{s.GPULibrary, s.GPUExpected}, []any{"/opt/nvidia/libnvidia-ml.so.1", 8}},
+		"gpu":         {[]any{s.GPU.Library, s.GPU.Expected}, []any{"/opt/nvidia/libnvidia-ml.so.1", 8}},
 		"print again": {mustParse(t, c.YAML()), c},
 	} {
 		if !reflect.DeepEqual(pair[0], pair[1]) {
@@ -128,7 +128,7 @@ func TestMistakes(t *testing.T) {
 		"taintPrefix: Bad Name/":                            "cannot start a taint key",
 		"taintPrefix: node.kubernetes.io/":                  "would claim taints of Kubernetes itself",
 		"apiVersion: taintd.io/v2":                          `did you mean "taintd.io/v1"?`,
-		"budget: {noExecute: 10%}":                          "no fleet-wide budget",
+		"budget: {noExecute: many}":                         "neither a count of nodes",
 		"mode: observe\n---\nmode: enforce":                 "line 3: a second YAML document",
 		"policy:\n\tclearAfter: 1m":                         "not tabs",
 		"```yaml\nmode: observe\n```":                       "line 1 is a Markdown fence",

@@ -24,6 +24,7 @@ func (c *Config) YAML() string {
 	line("apiVersion: %s\nmode: %s\ntaintPrefix: %s", APIVersion, c.Mode, c.TaintPrefix)
 	line("policy:\n  clearAfter: %s\n  evictAfter: %s", units.FormatDuration(c.ClearAfter), evictAfter)
 	line("  evictControlPlane: %t\n  taintOnWarning: %t", c.EvictControlPlane, c.TaintOnWarning)
+	b.WriteString(c.budgetYAML())
 
 	line("disk:\n  discover: %t", c.Discover)
 	if len(c.Paths) == 0 {
@@ -41,7 +42,7 @@ func (c *Config) YAML() string {
 			line("      readOnly: %t", *p.ReadOnly)
 		}
 	}
-	line("gpu:\n  library: %s\n  expected: %d", strconv.Quote(c.GPULibrary), c.GPUExpected)
+	b.WriteString(c.gpuYAML())
 
 	line("checks:")
 	for _, spec := range catalog.Checks() {

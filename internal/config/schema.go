@@ -23,6 +23,7 @@ const maxPaths = 64
 func homes() map[string]string {
 	home := map[string]string{
 		"clearAfter": "policy", "evictAfter": "policy", "evictControlPlane": "policy", "taintOnWarning": "policy",
+		"noSchedule": "budget", "noExecute": "budget", "poolLabel": "budget",
 		"discover": "disk", "paths": "disk", "library": "gpu", "expected": "gpu",
 	}
 	for _, name := range catalog.Names() {
@@ -51,19 +52,9 @@ func (c *Config) decode(root field) {
 			"discover": boolean(&c.Discover),
 			"paths":    func(f field) { f.items(c.decodePath) },
 		}),
-		"gpu": section(keys{
-			"library": func(f field) {
-				if f.node.Value != "" || len(f.node.Content) > 0 {
-					c.GPULibrary = absolute(f)
-				}
-			},
-			"expected": func(f field) {
-				v, _ := f.value(units.Count)
-				c.GPUExpected = int(v.Count)
-			},
-		}),
+		"gpu":    c.decodeGPU,
 		"checks": func(f field) { f.section("check", checks) },
-		"budget": unsupported("this version has no fleet-wide budget, and would not keep to it"),
+		"budget": c.decodeBudget,
 		"custom": unsupported("this version has no custom checks, and would not run them"),
 	})
 }

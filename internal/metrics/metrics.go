@@ -15,7 +15,6 @@ import (
 	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/internal/report"
 	"github.com/taintd/taintd/internal/runner"
-	"github.com/taintd/taintd/probes"
 )
 
 // View is the agent at one moment.
@@ -65,30 +64,26 @@ func (m *Metrics) Handler() http.Handler {
 // Describe implements prometheus.Collector. The set of metrics follows the findings.
 func (m *Metrics) Describe(chan<- *prometheus.Desc) {}
 
+// A sink takes the metrics of one scrape.
+type sink chan<- prometheus.Metric
+
+func (s sink) emit(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+	desc := prometheus.NewDesc("taintd_"+name, help, nil, labels)
+	metric, err := prometheus.NewConstMetric(desc, kind, value)
+	if err != nil {
+		metric = prometheus.NewInvalidMetric(desc, err)
+	}
+	s <- metric
+}
+
+func (s sink) gauge(name, help string, value float64, labels prometheus.Labels) {
+	s.emit(prometheus.GaugeValue, name, help, value, labels)
+}
+
 // Collect implements prometheus.Collector.
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
-	emit := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
-		desc := prometheus.NewDesc("taintd_"+name, help, nil, labels)
-		metric, err := prometheus.NewConstMetric(desc, kind, value)
-		if err != nil {
-			metric = prometheus.NewInvalidMetric(desc, err)
-		}
-		out <- metric
-	}
-	gauge := func(name, help string, value float64, labels prometheus.Labels) {
-		emit(prometheus.GaugeValue, name, help, value, labels)
-	}
-	v := m.view()
-
-	for _, f := range v.Status.Findings {
-		for status := probes.Skipped; status <= probes.Fatal; status++ {
-			gauge("check_status", "1 for the present status of a check's subject, 0 for the others.", oneIf(status == f.Status),
-				prometheus.Labels{"check": f.Check, "subject": f.Subject, "status": status.String()})
-		}
-		for name, value := range f.Values {
-			gauge(name, m.values[name], value, prometheus.Labels{"subject": f.Subject})
-		}
-	}
+	emit, gauge, v := sink(out).emit, sink(out).gauge, m.view()
+	m.findings(out, v.Status.Findings)
 	for state, taints := range map[string][]policy.Taint{"wanted": v.Wanted, "applied": v.Applied} {
 		for _, t := range taints {
 			gauge("taint", "1 for each taint that the findings call for (wanted), or that the Node has (applied).", 1,

@@ -1,11 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +19,19 @@ import (
 
 // conditionTypes has each group's Node condition.
 var conditionTypes = map[string]corev1.NodeConditionType{"disk": "DiskUnhealthy", "memory": "MemoryUnhealthy", "gpu": "GPUUnhealthy"}
+
+// ConditionType returns a group's condition. A custom group's has a prefix, so
+// that a check named kubelet cannot take over another detector's KubeletUnhealthy.
+func ConditionType(group string) corev1.NodeConditionType {
+	return cmp.Or(conditionTypes[group], corev1.NodeConditionType(customPrefix+group+customSuffix))
+}
+
+const customPrefix, customSuffix = "taintd.io/", "-unhealthy"
+
+// OwnCondition reports whether a condition is that of some group.
+func OwnCondition(kind corev1.NodeConditionType) bool {
+	return strings.HasPrefix(string(kind), customPrefix) || slices.Contains(slices.Collect(maps.Values(conditionTypes)), kind)
+}
 
 func groups() []string { return slices.Sorted(maps.Keys(conditionTypes)) }
 

@@ -16,11 +16,15 @@ const (
 	gateKey  = "taintd.io/" + gateName
 )
 
+const autoscalerPrefix = "status-taint.cluster-autoscaler.kubernetes.io/taintd-"
+
 // Ownership tells the agent's taints from everybody else's.
 type Ownership struct {
 	Prefix string
 	// Recorded is the Keys of the state on the Node.
 	Recorded map[string]string
+	// Custom names the groups other than the built-in ones.
+	Custom []string
 }
 
 func (o Ownership) gate(key string) bool { return key == gateKey || key == o.Prefix+gateName }
@@ -32,13 +36,14 @@ func (o Ownership) group(key string) (string, bool) {
 	}
 	// A kubelet may write annotations and may not remove taints, so a recorded
 	// key is believed only if the agent could have made it.
-	if group, ok := o.Recorded[key]; ok && slices.Contains(groups(), group) && strings.HasSuffix(key, group) {
+	if group, ok := o.Recorded[key]; ok && slices.Contains(append(groups(), o.Custom...), group) && strings.HasSuffix(key, group) {
 		return group, true
 	}
 	return strings.CutPrefix(key, o.Prefix)
 }
 
-func (o Ownership) owns(key string) bool {
+// Owns reports whether a taint key is the agent's.
+func (o Ownership) Owns(key string) bool {
 	_, grouped := o.group(key)
 	return grouped || o.gate(key)
 }
@@ -54,9 +59,23 @@ func (o Ownership) Applied(n *corev1.Node) []policy.Taint {
 	return applied
 }
 
+// OwnershipOf returns the Ownership that a Node's state gives, for a reader
+// who has no configuration. Its Prefix is the default if the state has none.
+func OwnershipOf(state State) Ownership {
+	o := Ownership{Prefix: "taintd.io/", Recorded: state.Keys}
+	if state.Outlook != nil {
+		o.Custom = state.Outlook.Custom
+		// A prefix that others could forge is believed only through its recorded keys.
+		if state.Outlook.Prefix == autoscalerPrefix {
+			o.Prefix = autoscalerPrefix
+		}
+	}
+	return o
+}
+
 // Taints returns the agent's taints on a Node as they are there, the gate included.
 func (o Ownership) Taints(n *corev1.Node) []corev1.Taint {
-	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool { return !o.owns(t.Key) })
+	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool { return !o.Owns(t.Key) })
 }
 
 // ControlPlane reports whether a Node runs the control plane or its etcd.

@@ -70,5 +70,5 @@ func (p Plan) change(n *corev1.Node) (tainter.Change, error) {
 		return tainter.Change{}, ErrOutdated
 	}
 	annotations, err := p.annotations()
-	return tainter.Change{Owns: o.owns, Taints: p.wanted(), Annotations: annotations}, err
+	return tainter.Change{Owns: o.Owns, Taints: p.wanted(), Annotations: annotations}, err
 }

@@ -25,12 +25,17 @@ type Options struct {
 	Root     string
 	NodeName string
 	Settings *check.Settings
+	// Cluster says that Tell will bring news of a Node.
+	Cluster bool
 }
 
 // Facts is what probes may know of the Node.
 type Facts struct {
 	Labels map[string]string
-	Recall func(check, subject string) (memo, held string)
+	// Conditions are the Node's, by type, unless NodeErr says why it cannot be seen.
+	Conditions map[string]check.Condition
+	NodeErr    error
+	Recall     func(check, subject string) (memo, held string)
 }
 
 // Runner runs the checks.
@@ -54,7 +59,11 @@ func Start(ctx context.Context, o Options) (*Runner, error) {
 	}
 	r := &Runner{log: log, changed: make(chan struct{}, 1)}
 	r.volumes = volumes.NewWatcher(o.Root, o.NodeName, r.wakeEager)
-	r.Tell(Facts{Recall: func(string, string) (string, string) { return "", "" }})
+	facts := Facts{NodeErr: check.ErrNoCluster, Recall: func(string, string) (string, string) { return "", "" }}
+	if o.Cluster {
+		facts.NodeErr = check.ErrNotRead
+	}
+	r.Tell(facts)
 	for _, spec := range o.Checks {
 		r.slots = append(r.slots, newSlot(spec, check.Env{
 			Name: spec.Name, Root: o.Root, Log: log, Volumes: func() []volumes.Volume { return r.volumes.Volumes(r.faulty) }, Settings: r.settings.Load, Now: boot.Now,

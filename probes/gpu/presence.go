@@ -64,7 +64,7 @@ func measurePresence(ctx context.Context, env check.Env, nvml *poller) probes.Fi
 	// GPUs can leave the bus at a reboot, where only a count from before shows it.
 	have := max(len(bus.Ours), counted) + len(bus.Others)
 	once, _ := strconv.Atoi(env.Memo(check.Host)) // none stored is 0
-	switch expected := env.Settings().GPUExpected; {
+	switch expected := env.Settings().GPU.Expected; {
 	case f.Status >= probes.Critical:
 	case have < expected:
 		f = missing(f, fmt.Sprintf("the host has %d GPUs, and gpu.expected is %d", have, expected))
@@ -85,7 +85,7 @@ func missing(from probes.Finding, what string) probes.Finding {
 
 // askNVML also returns the number of GPUs that NVML counts.
 func askNVML(ctx context.Context, env check.Env, nvml *poller, bus nvidia.Bus) (probes.Finding, int) {
-	configured := env.Settings().GPULibrary
+	configured := env.Settings().GPU.Library
 	none := check.Finding(probes.Skipped, "NoGPU", "this host has no NVIDIA GPU for NVML")
 	library := ""
 	// The search goes through /home and /opt, which a host with no GPU need not risk.

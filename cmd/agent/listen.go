@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// listenFlags say where and how the agent serves HTTP.
+type listenFlags struct{ address string }
+
+func (f *listenFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.address, "listen", ":20258", "address to serve HTTP on")
+}
+
+func (f *listenFlags) open(ctx context.Context) (net.Listener, error) {
+	_, port, _ := net.SplitHostPort(f.address) // no port is refused next
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return nil, fmt.Errorf("--listen: %q is not an address such as :20258 or 127.0.0.1:20258", f.address)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.address)
+	if err != nil {
+		return nil, failed(exitFailure, fmt.Errorf("%w; is another agent running? Choose an address with --listen", err))
+	}
+	return listener, nil
+}
+
+// serve answers on the listener until stop is called.
+func (f *listenFlags) serve(listener net.Listener, handler http.Handler, log *slog.Logger) (stop func() error) {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("HTTP is no longer served", "error", err)
+		}
+	}()
+	return server.Close
+}

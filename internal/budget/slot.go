@@ -1,0 +1,74 @@
+// Package budget bounds how many nodes of a pool are out of service at once.
+// A slot is a Lease: creating one is atomic, so no leader is needed.
+package budget
+
+import (
+	"fmt"
+	"strings"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// An Effect is what a slot allows.
+type Effect string
+
+// The effects that need a slot.
+const (
+	NoSchedule Effect = "NoSchedule"
+	NoExecute  Effect = "NoExecute"
+)
+
+// The labels and the annotation of a slot's Lease. Its name, these, its holder
+// and its owner are a released format.
+const (
+	// EffectLabel is on every slot, and on no other Lease.
+	EffectLabel    = "taintd.io/effect"
+	poolLabel      = "taintd.io/pool"
+	nodeLabel      = "taintd.io/node-uid"
+	poolAnnotation = "taintd.io/pool-selector"
+)
+
+// A Slot lets one Node have one effect.
+type Slot struct {
+	Name    string
+	Effect  Effect
+	Pool    Pool
+	Node    string
+	NodeUID types.UID
+
+	lease *coordinationv1.Lease
+}
+
+// SlotOf reads a Lease that has EffectLabel.
+func SlotOf(lease *coordinationv1.Lease) Slot {
+	s := Slot{
+		Name: lease.Name, Effect: Effect(lease.Labels[EffectLabel]), Pool: Pool(lease.Annotations[poolAnnotation]),
+		NodeUID: types.UID(lease.Labels[nodeLabel]), lease: lease,
+	}
+	if lease.Spec.HolderIdentity != nil {
+		s.Node = *lease.Spec.HolderIdentity
+	}
+	return s
+}
+
+func slotName(effect Effect, pool Pool, index int) string {
+	return fmt.Sprintf("taintd-%s-%s-%d", strings.ToLower(string(effect)), pool.hash(), index)
+}
+
+// NewLease returns the Lease by which a Node holds a slot. It has no expiry,
+// because a taint outlives its agent; its owner frees it by being deleted.
+func NewLease(effect Effect, pool Pool, index int, node string, uid types.UID) *coordinationv1.Lease {
+	now := metav1.NowMicro()
+	return &coordinationv1.Lease{
+		TypeMeta: metav1.TypeMeta{APIVersion: "coordination.k8s.io/v1", Kind: "Lease"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            slotName(effect, pool, index),
+			Labels:          map[string]string{EffectLabel: string(effect), poolLabel: pool.hash(), nodeLabel: string(uid)},
+			Annotations:     map[string]string{poolAnnotation: string(pool)},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node, UID: uid}},
+		},
+		Spec: coordinationv1.LeaseSpec{HolderIdentity: &node, AcquireTime: &now, RenewTime: &now},
+	}
+}

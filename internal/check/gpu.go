@@ -1,0 +1,7 @@
+package check
+
+// GPUSettings is the configuration's gpu section.
+type GPUSettings struct {
+	Library  string
+	Expected int
+}

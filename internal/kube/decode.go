@@ -1,0 +1,18 @@
+package kube
+
+import (
+	"encoding/json"
+
+	"k8s.io/client-go/rest"
+)
+
+// Decode reads an answer into a type that the client's scheme need not know.
+// A struct of just the fields in use keeps a whole API group out of the binary.
+func Decode[T any](result rest.Result) (*T, error) {
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	body, _ := result.Raw() // its error is the one above
+	into := new(T)
+	return into, json.Unmarshal(body, into)
+}

@@ -1,0 +1,53 @@
+package node
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// PauseAnnotation holds an operator's Pause: "true", "release", or its JSON.
+// The agent removes it when its time is up.
+const PauseAnnotation = "taintd.io/pause"
+
+// A Pause drops NoExecute, and lets the agent add no taint.
+type Pause struct {
+	// Release drops the other taints too.
+	Release bool `json:"release,omitempty"`
+	// Until is zero for a pause that lasts until it is resumed.
+	Until  time.Time `json:"until,omitzero"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+// ReadPause returns the pause that a Node's annotations ask for, or nil. One
+// that is malformed comes with an error, and pauses all the same: whoever wrote
+// it wanted the agent to stop.
+func ReadPause(annotations map[string]string) (*Pause, error) {
+	value, ok := annotations[PauseAnnotation]
+	value = strings.TrimSpace(value)
+	switch word := strings.ToLower(value); {
+	case !ok, word == "false":
+		return nil, nil
+	case word == "release":
+		return &Pause{Release: true}, nil
+	case word == "true", word == "":
+		return &Pause{}, nil
+	case !strings.HasPrefix(value, "{"):
+		return &Pause{Reason: value}, nil
+	}
+	var p Pause
+	if err := json.Unmarshal([]byte(value), &p); err != nil {
+		return &Pause{}, fmt.Errorf("%s is malformed, so the pause has no end: %w", PauseAnnotation, err)
+	}
+	return &p, nil
+}
+
+// Over reports whether the pause has run out.
+func (p Pause) Over(now time.Time) bool { return !p.Until.IsZero() && !now.Before(p.Until) }
+
+// Annotation returns the value of PauseAnnotation.
+func (p Pause) Annotation() string {
+	data, _ := json.Marshal(p) // fails only for a year past 9999
+	return string(data)
+}
