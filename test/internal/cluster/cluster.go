@@ -108,7 +108,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := errors.Join(
 		// With no kubelet to renew them, Nodes stay Ready only for the grace period.
 		c.spawn("kube-controller-manager", append(common, "--node-monitor-grace-period", "24h", "--node-startup-grace-period", "24h",
-			"--controllers", "node-lifecycle-controller,taint-eviction-controller,serviceaccount-controller,daemonset-controller")...),
+			"--controllers", "node-lifecycle-controller,taint-eviction-controller,serviceaccount-controller,daemonset-controller,garbage-collector-controller,disruption-controller")...),
 		c.spawn("kube-scheduler", common...),
 	); err != nil {
 		return err
