@@ -1,0 +1,138 @@
+# Prometheus alert rules for taintd. Each has a section of its name in docs/alerts.md.
+#
+# The agents are scraped as job="taintd". Series are matched with `ignoring`, so
+# that any target labels work; a `node` label is used where there is one.
+groups:
+  - name: taintd-nodes
+    rules:
+      # No `for` on these three: the agent has waited already.
+      - alert: TaintdNodeTainted
+        expr: |
+          max without (state, effect) (taintd_taint{state="applied", effect="NoSchedule"})
+          unless ignoring (group, reason) taintd_yielded == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: A node is out of service.
+          description: '{{ or $labels.node $labels.instance }} takes no new pods: {{ $labels.group }} is {{ $labels.reason }}.'
+
+      - alert: TaintdEvictionPending
+        expr: |
+          clamp_min(taintd_eviction_due_timestamp_seconds - time(), 0)
+          and ignoring (effect) taintd_taint_planned{effect="NoSchedule"}
+        labels:
+          severity: critical
+        annotations:
+          summary: A node's pods are about to be evicted.
+          description: 'The pods of {{ or $labels.node $labels.instance }} are due for eviction in {{ $value | humanizeDuration }}, for a fault of {{ $labels.group }}.'
+
+      - alert: TaintdNodeEvicting
+        expr: |
+          max without (state, effect) (taintd_taint{state="applied", effect="NoExecute"})
+          unless ignoring (group, reason) taintd_yielded == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: A node evicts its pods.
+          description: '{{ or $labels.node $labels.instance }} evicts its pods: {{ $labels.group }} is {{ $labels.reason }}.'
+
+      # One alert for the fleet, since a storm holds back many nodes at once. A
+      # budget that cannot be read is TaintdTaintNotApplied.
+      - alert: TaintdBudgetExhausted
+        expr: |
+          count by (cluster, job, effect) (
+            taintd_budget_waiting == 1
+            unless ignoring (effect, operation) increase(taintd_api_errors_total{operation="slots"}[5m]) > 0
+          )
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The budget keeps taints from sick nodes.
+          description: 'Nodes that wait for a {{ $labels.effect }} slot: {{ $value }}.'
+
+      # increase() extrapolates, so three can read as a little more than 3.
+      - alert: TaintdNodeFlapping
+        expr: |
+          round(sum without (effect) (increase(taintd_taints_added_total{effect="NoSchedule"}[2h]))) >= 4
+        labels:
+          severity: warning
+        annotations:
+          summary: A node keeps going out of service and coming back.
+          description: '{{ or $labels.node $labels.instance }} was tainted for {{ $labels.group }} {{ $value }} times in 2 hours.'
+
+      # last_over_time and `without (pod)` keep a restart of the agent from restarting the 12 hours.
+      - alert: TaintdPausedTooLong
+        expr: |
+          min without (pod) (last_over_time(taintd_paused[15m])) == 1
+        for: 12h
+        labels:
+          severity: warning
+        annotations:
+          summary: A node has been paused for 12 hours.
+          description: '{{ or $labels.node $labels.instance }} is still paused, so no new fault would taint it.'
+
+  - name: taintd-agents
+    rules:
+      # What is planned leaves out observe mode, a pause, and agents that do not write.
+      - alert: TaintdTaintNotApplied
+        expr: |
+          taintd_taint_planned
+          unless ignoring (reason, state) taintd_taint{state="applied"}
+          unless ignoring (group) (
+            taintd_budget_waiting == 1
+            unless ignoring (effect, operation) increase(taintd_api_errors_total{operation="slots"}[5m]) > 0
+          )
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: A sick node cannot be tainted.
+          description: '{{ or $labels.node $labels.instance }} should have a {{ $labels.effect }} taint for {{ $labels.group }}, and does not.'
+
+      - alert: TaintdCheckBlind
+        expr: |
+          max without (status) (taintd_check_status{status="unknown"}) == 1
+          unless ignoring (check, subject) taintd_yielded == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A check cannot measure, and would miss a fault.
+          description: '{{ $labels.check }} is blind{{ with $labels.subject }} to {{ . }}{{ end }} on {{ or $labels.node $labels.instance }}.'
+
+      - alert: TaintdAgentDown
+        expr: up{job="taintd"} == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: An agent does not answer.
+          description: 'The agent of {{ or $labels.node $labels.instance }} cannot be scraped. If it has stopped, no taint is added or removed there.'
+
+      - alert: TaintdAgentsAbsent
+        expr: absent(up{job="taintd"})
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Prometheus knows of no agent.
+          description: No target has job="taintd", so the agents are not being watched.
+
+      - alert: TaintdAgentNotReady
+        expr: taintd_ready == 0 unless taintd_yielded == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: An agent runs, and cannot act.
+          description: 'The agent of {{ or $labels.node $labels.instance }} cannot keep its Node up to date.'
+
+      - alert: TaintdBadReload
+        expr: taintd_config_last_reload_successful == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: An agent has refused its configuration.
+          description: 'The agent of {{ or $labels.node $labels.instance }} runs on an older configuration, and its next start will fail.'
