@@ -24,9 +24,6 @@ rules:
   - apiGroups: [""]
     resources: [nodes/status]
     verbs: [patch]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -35,6 +32,61 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
+  name: taintd
+subjects:
+  - kind: ServiceAccount
+    name: taintd
+    namespace: taintd
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: taintd
+  namespace: taintd
+rules:
+  # The budget's slots.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, create, update, delete]
+  # An agent outside a pod renews its own token.
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [taintd]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: taintd
+  namespace: taintd
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: taintd
+subjects:
+  - kind: ServiceAccount
+    name: taintd
+    namespace: taintd
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: taintd
+  namespace: default
+rules:
+  # Events about a Node are kept in this namespace.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: taintd
+  namespace: default
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
   name: taintd
 subjects:
   - kind: ServiceAccount
