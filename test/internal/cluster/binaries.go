@@ -8,9 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 
-	"golang.org/x/sys/unix"
+	"github.com/taintd/taintd/test/internal/cache"
 )
 
 const (
@@ -35,16 +34,12 @@ type Finder struct {
 
 // FindBinaries uses the user's cache directory, or $TAINTD_TEST_CACHE.
 func FindBinaries(ctx context.Context) (Binaries, error) {
-	cache := os.Getenv("TAINTD_TEST_CACHE")
-	if cache == "" {
-		dir, err := os.UserCacheDir()
-		if err != nil {
-			return nil, fmt.Errorf("%w; set TAINTD_TEST_CACHE", err)
-		}
-		cache = filepath.Join(dir, "taintd")
+	dir, err := cache.Dir()
+	if err != nil {
+		return nil, err
 	}
 	return Finder{
-		Cache: cache, Progress: os.Stderr,
+		Cache: dir, Progress: os.Stderr,
 		KubernetesURL: "https://dl.k8s.io/release", EtcdURL: "https://github.com/etcd-io/etcd/releases/download",
 	}.Find(ctx)
 }
@@ -55,11 +50,11 @@ func (f Finder) Find(ctx context.Context) (Binaries, error) {
 	if found, ok := locate(""); ok {
 		return found, nil
 	}
-	cache, err := filepath.Abs(filepath.Join(f.Cache, "kubernetes-"+kubernetesMinor))
+	top, err := filepath.Abs(filepath.Join(f.Cache, "kubernetes-"+kubernetesMinor))
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := lock(cache)
+	unlock, err := cache.Lock(top)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +63,7 @@ func (f Finder) Find(ctx context.Context) (Binaries, error) {
 	sources := []struct {
 		dir     string
 		install func(ctx context.Context, dir string) error
-	}{{filepath.Join(cache, "conda"), f.conda}, {filepath.Join(cache, "release"), f.download}}
+	}{{filepath.Join(top, "conda"), f.conda}, {filepath.Join(top, "release"), f.download}}
 	// The marker is written last, so an install that was cut short is made again.
 	for _, source := range sources {
 		if _, err := os.Stat(source.dir + ".done"); err == nil {
@@ -106,32 +101,7 @@ func locate(dir string) (Binaries, bool) {
 	return found, true
 }
 
-// lock keeps test packages that run side by side from installing at once.
-func lock(dir string) (unlock func(), err error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
-	}
-	file, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(file.Fd()), unix.LOCK_EX)
-	}
-	return func() { _ = file.Close() }, err
-}
-
 func (f Finder) conda(ctx context.Context, dir string) error {
-	installers := []string{"micromamba", "conda"}
-	i := slices.IndexFunc(installers, func(name string) bool { _, err := exec.LookPath(name); return err == nil })
-	if i < 0 {
-		return errors.New("neither micromamba nor conda is on the PATH")
-	}
-	fmt.Fprintf(f.Progress, "Installing Kubernetes %s and etcd with %s into %s (once)\n", kubernetesMinor, installers[i], dir)
-	out, err := exec.CommandContext(ctx, installers[i], "create", "--quiet", "--yes", "--prefix", dir, "--override-channels", "--channel", "conda-forge",
-		"kubernetes-server="+kubernetesMinor, "kubernetes-client="+kubernetesMinor, "etcd").CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("%s: %w: %s", installers[i], err, out)
-	}
-	return nil
+	fmt.Fprintf(f.Progress, "Installing Kubernetes %s and etcd from conda-forge into %s (once)\n", kubernetesMinor, dir)
+	return cache.Conda(ctx, dir, "kubernetes-server="+kubernetesMinor, "kubernetes-client="+kubernetesMinor, "etcd")
 }

@@ -15,22 +15,27 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
-	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
-	"github.com/taintd/taintd/internal/kube"
 )
 
 // KubeletNode is the Node whose kubelet KubeletToken stands for.
 const KubeletNode = "kubelet-owned"
+
+// ServiceAddress is where pods are told to find the API server. Nothing here listens on it.
+const ServiceAddress = "10.96.0.1:443"
+
+const auditPolicy = "apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [RequestReceived]\nrules: [{level: Metadata}]\n"
+
+var controllers = []string{
+	"node-lifecycle-controller", "taint-eviction-controller", "serviceaccount-controller", "daemonset-controller",
+	"garbage-collector-controller", "disruption-controller", "root-ca-certificate-publisher-controller",
+}
 
 // A Cluster is a running control plane.
 type Cluster struct {
@@ -42,23 +47,32 @@ type Cluster struct {
 	Client       rest.Interface
 	KubeletToken string
 
+	options   Options
 	binaries  Binaries
+	apiFlags  []string
 	processes []process
 }
 
-type process struct {
-	name   string
-	cmd    *exec.Cmd
-	exited chan struct{}
+// Options change what is started.
+type Options struct {
+	// APIOnly starts no scheduler and no controllers.
+	APIOnly bool
+	// Audit has the API server write a line of JSON to AuditLog for each request.
+	Audit bool
 }
 
 // Start returns once pods can be created and scheduled.
 func Start(ctx context.Context, binaries Binaries) (*Cluster, error) {
+	return Options{}.Start(ctx, binaries)
+}
+
+// Start returns once all that the options ask for is ready.
+func (o Options) Start(ctx context.Context, binaries Binaries) (*Cluster, error) {
 	dir, err := os.MkdirTemp("", "taintd-cluster-")
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Dir: dir, binaries: binaries, Kubeconfig: filepath.Join(dir, "admin.conf"), KubeletToken: rand.Text()}
+	c := &Cluster{Dir: dir, options: o, binaries: binaries, Kubeconfig: filepath.Join(dir, "admin.conf"), KubeletToken: rand.Text()}
 	if err := c.start(ctx); err != nil {
 		c.Stop()
 		return nil, err
@@ -69,8 +83,7 @@ func Start(ctx context.Context, binaries Binaries) (*Cluster, error) {
 // Stop ends every process and removes the data.
 func (c *Cluster) Stop() {
 	for _, p := range slices.Backward(c.processes) {
-		_ = p.cmd.Process.Kill()
-		<-p.exited
+		p.kill()
 	}
 	_ = os.RemoveAll(c.Dir)
 }
@@ -89,26 +102,32 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := errors.Join(writeKey(file("sa.key")), os.WriteFile(file("tokens.csv"), []byte(tokens), 0o600), WriteKubeconfig(c.Kubeconfig, c.Admin)); err != nil {
 		return err
 	}
-	if err := errors.Join(
-		c.spawn("etcd", "--data-dir", file("etcd"), "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
-			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer),
-		c.spawn("kube-apiserver", "--etcd-servers", etcd, "--bind-address", "127.0.0.1", "--secure-port", ports[2],
-			"--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "10.96.0.0/24",
-			"--cert-dir", file("pki"), "--token-auth-file", file("tokens.csv"), "--allow-privileged",
-			"--authorization-mode", "Node,RBAC", "--enable-admission-plugins", "NodeRestriction",
-			"--service-account-issuer", "https://kubernetes.default.svc",
-			"--service-account-key-file", file("sa.key"), "--service-account-signing-key-file", file("sa.key")),
-	); err != nil {
+	c.apiFlags = []string{
+		"--etcd-servers", etcd, "--bind-address", "127.0.0.1", "--secure-port", ports[2],
+		"--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "10.96.0.0/24",
+		"--cert-dir", file("pki"), "--token-auth-file", file("tokens.csv"), "--allow-privileged",
+		"--authorization-mode", "Node,RBAC", "--enable-admission-plugins", "NodeRestriction",
+		"--service-account-issuer", "https://kubernetes.default.svc",
+		"--service-account-key-file", file("sa.key"), "--service-account-signing-key-file", file("sa.key"),
+	}
+	if c.options.Audit {
+		c.apiFlags = append(c.apiFlags, "--audit-policy-file", file("audit.yaml"), "--audit-log-path", c.AuditLog())
+		if err := os.WriteFile(file("audit.yaml"), []byte(auditPolicy), 0o600); err != nil {
+			return err
+		}
+	}
+	if err := c.spawn("etcd", "--data-dir", file("etcd"), "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
+		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer); err != nil {
 		return err
 	}
-	if err := c.await(ctx, "/readyz"); err != nil {
+	if err := c.StartAPIServer(ctx); err != nil || c.options.APIOnly {
 		return err
 	}
 	common := []string{"--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port", "0"}
 	if err := errors.Join(
 		// With no kubelet to renew them, Nodes stay Ready only for the grace period.
 		c.spawn("kube-controller-manager", append(common, "--node-monitor-grace-period", "24h", "--node-startup-grace-period", "24h",
-			"--controllers", "node-lifecycle-controller,taint-eviction-controller,serviceaccount-controller,daemonset-controller,garbage-collector-controller,disruption-controller")...),
+			"--root-ca-file", c.Admin.CAFile, "--controllers", strings.Join(controllers, ","))...),
 		c.spawn("kube-scheduler", common...),
 	); err != nil {
 		return err
@@ -116,56 +135,23 @@ func (c *Cluster) start(ctx context.Context) error {
 	return c.await(ctx, "/api/v1/namespaces/default/serviceaccounts/default")
 }
 
-func (c *Cluster) spawn(name string, args ...string) error {
-	log, err := os.Create(filepath.Join(c.Dir, name+".log"))
-	if err != nil {
-		return err
+// AuditLog is the file that Options.Audit fills.
+func (c *Cluster) AuditLog() string { return filepath.Join(c.Dir, "audit.log") }
+
+// StopAPIServer kills it, and leaves the rest running.
+func (c *Cluster) StopAPIServer() {
+	if i := slices.IndexFunc(c.processes, func(p process) bool { return p.name == "kube-apiserver" }); i >= 0 {
+		c.processes[i].kill()
+		c.processes = slices.Delete(c.processes, i, i+1)
 	}
-	defer log.Close()
-	cmd := exec.Command(c.binaries[name], args...)
-	// None of the user's environment, where KUBECONFIG or ETCD_* could point elsewhere.
-	cmd.Env = []string{"HOME=" + c.Dir, "ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}
-	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	p := process{name, cmd, make(chan struct{})}
-	c.processes = append(c.processes, p)
-	go func() {
-		_ = cmd.Wait() // await reports an early exit
-		close(p.exited)
-	}()
-	return nil
 }
 
-func (c *Cluster) await(ctx context.Context, path string) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
-	for {
-		// The client needs the certificate, which the API server makes as it starts.
-		client, err := kube.NewClient(c.Admin)
-		if err == nil {
-			err = client.Get().AbsPath(path).Timeout(5 * time.Second).Do(ctx).Error()
-		}
-		if err == nil {
-			c.Client = client
-			return nil
-		}
-		for _, p := range c.processes {
-			select {
-			case <-p.exited:
-				log, _ := os.ReadFile(filepath.Join(c.Dir, p.name+".log"))
-				return fmt.Errorf("%s ended; its log closes with:\n%s", p.name, log[max(len(log)-2000, 0):])
-			default:
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("wait for %s: %w", path, errors.Join(ctx.Err(), err))
-		case <-time.After(200 * time.Millisecond):
-		}
+// StartAPIServer starts it on the port that it had, and waits until it is ready.
+func (c *Cluster) StartAPIServer(ctx context.Context) error {
+	if err := c.spawn("kube-apiserver", c.apiFlags...); err != nil {
+		return err
 	}
+	return c.await(ctx, "/readyz")
 }
 
 // Kubectl runs kubectl as the administrator, and returns its standard output.

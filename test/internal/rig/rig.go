@@ -21,9 +21,11 @@ const patience = 90 * time.Second
 // A Rig is shared by the tests of a package.
 type Rig struct {
 	*cluster.Cluster
+	// Options may be set before Main.
+	Options cluster.Options
 	// Binary is the agent.
 	Binary string
-	// Token is that of the service account in deploy/daemonset.yaml.
+	// Token is of the agent's service account, and names no node. See TokenFor.
 	Token string
 }
 
@@ -33,7 +35,7 @@ func Main(m *testing.M, into *Rig, buildFlags ...string) int {
 	ctx := context.Background()
 	binaries, err := cluster.FindBinaries(ctx)
 	if err == nil {
-		into.Cluster, err = cluster.Start(ctx, binaries)
+		into.Cluster, err = into.Options.Start(ctx, binaries)
 	}
 	if err == nil {
 		defer into.Stop()
