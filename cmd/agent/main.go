@@ -74,7 +74,7 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	addGroup(root, "Commands for a host:", newRun(), newCheck(), newConfig())
-	addGroup(root, "Commands for a cluster:", newClear())
+	addGroup(root, "Commands for a cluster:", newClear(), newCredentials())
 	root.AddCommand(newVersion())
 	// Left alone, cobra answers an unknown shell with help and success.
 	root.InitDefaultCompletionCmd()

@@ -18,7 +18,9 @@ import (
 	"github.com/taintd/taintd/internal/agent"
 	"github.com/taintd/taintd/internal/catalog"
 	"github.com/taintd/taintd/internal/config"
+	"github.com/taintd/taintd/internal/credentials"
 	"github.com/taintd/taintd/internal/logging"
+	"github.com/taintd/taintd/internal/service"
 )
 
 type runFlags struct {
@@ -74,6 +76,22 @@ func hostName() string {
 	return strings.ToLower(name)
 }
 
+// keepToken starts renewal if the kubeconfig is one that `taintd credentials` writes.
+func (f *runFlags) keepToken(ctx context.Context, o *agent.Options) error {
+	if o.Cluster == nil {
+		return nil
+	}
+	keeper, err := credentials.NewKeeper(credentials.Options{
+		Cluster: o.Cluster, Path: cmp.Or(f.kubeconfig, os.Getenv("KUBECONFIG")), Node: o.NodeName, DryRun: o.DryRun, Log: o.Log,
+	})
+	if keeper == nil || err != nil {
+		return err
+	}
+	o.Cluster = keeper.Config()
+	go keeper.Run(ctx)
+	return nil
+}
+
 func (f *runFlags) run(ctx context.Context) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
@@ -92,6 +110,10 @@ func (f *runFlags) run(ctx context.Context) error {
 	slog.SetDefault(log.Logger)
 	klog.SetSlogLogger(log.Logger)
 
+	systemd, err := service.Take()
+	if err != nil {
+		return err
+	}
 	o, err := f.options()
 	if err != nil {
 		return err
@@ -104,6 +126,9 @@ func (f *runFlags) run(ctx context.Context) error {
 
 	reloads := make(chan config.Reload)
 	o.Log, o.Reloads = log.Logger, reloads
+	if err := f.keepToken(ctx, &o); err != nil {
+		return err
+	}
 	a, err := agent.New(ctx, o)
 	if err != nil {
 		return failed(exitFailure, err)
@@ -112,6 +137,7 @@ func (f *runFlags) run(ctx context.Context) error {
 
 	stop := f.listen.serve(listener, a.Handler(), log.Logger)
 	defer func() { _ = stop() }()
+	go systemd.Run(ctx, a.Stalled, log.Logger)
 	a.Run(ctx)
 	log.Info("stopped; any taints stay in place")
 	return nil

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/taintd/taintd/internal/credentials"
+	"github.com/taintd/taintd/internal/text"
+)
+
+type credentialsFlags struct {
+	credentials.Request
+	kubeconfig, output string
+}
+
+func newCredentials() *cobra.Command {
+	var f credentialsFlags
+	cmd := &cobra.Command{
+		Use:   "credentials NODE",
+		Short: "Write a kubeconfig for an agent that runs outside a pod",
+		Long: "Write a kubeconfig for an agent that runs outside a pod. Run it as an administrator, and put\n" +
+			"the file on the host as /etc/taintd/kubeconfig. Its token is bound to that Node, and the\n" +
+			"agent renews it. It needs Kubernetes 1.31 or later.",
+		Example: "  taintd credentials gpu-17\n" +
+			"  taintd credentials gpu-17 --output - | ssh root@gpu-17 'umask 077; cat > /etc/taintd/kubeconfig'",
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			f.Node = args[0]
+			return f.run(cmd)
+		},
+	}
+	addKubeconfigFlag(cmd, &f.kubeconfig)
+	flags := cmd.Flags()
+	flags.StringVar(&f.Namespace, "namespace", "taintd", "namespace that the agent is installed in")
+	flags.StringVar(&f.Server, "server", "", "URL at which the host reaches the API server (default: that of your kubeconfig)")
+	flags.StringVarP(&f.output, "output", "o", "", "file to write, with mode 0600, or - for standard output (default: NODE.kubeconfig)")
+	return cmd
+}
+
+func (f *credentialsFlags) validate() error {
+	if len(validation.IsDNS1123Subdomain(f.Node)) > 0 {
+		return fmt.Errorf("%q cannot be the name of a Node", f.Node)
+	}
+	if len(validation.IsDNS1123Label(f.Namespace)) > 0 {
+		return fmt.Errorf("--namespace: %q cannot be the name of a namespace", f.Namespace)
+	}
+	if server, err := url.Parse(f.Server); f.Server != "" && (err != nil || server.Scheme != "https" || server.Host == "") {
+		return fmt.Errorf("--server: %q is not a URL such as https://10.0.0.1:6443", f.Server)
+	}
+	if f.output == "-" {
+		return nil
+	}
+	if err := credentials.CheckTarget(f.output); err != nil {
+		return fmt.Errorf("%w; choose another --output", err)
+	}
+	return nil
+}
+
+func (f *credentialsFlags) run(cmd *cobra.Command) error {
+	f.output = cmp.Or(f.output, f.Node+".kubeconfig")
+	if err := f.validate(); err != nil {
+		return err
+	}
+	admin, err := loadCluster(f.kubeconfig)
+	if err != nil {
+		return err
+	}
+	issued, err := credentials.Issue(cmd.Context(), admin, f.Request)
+	if err != nil {
+		return failed(exitFailure, err)
+	}
+	where := f.output
+	if f.output == "-" {
+		where = "standard output"
+		err = credentials.Print(cmd.OutOrStdout(), issued.Kubeconfig)
+	} else {
+		err = credentials.Write(f.output, issued.Kubeconfig)
+	}
+	if err != nil {
+		return failed(exitFailure, fmt.Errorf("write to %s: %w", where, err))
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Wrote a kubeconfig for Node %s and the server %s to %s.\nStart the agent before %s; it renews the token from then on.\n",
+		f.Node, text.Plain(issued.Server), text.Plain(where), issued.Expires.UTC().Format(time.RFC3339))
+	return nil
+}

@@ -1,0 +1,173 @@
+package credentials
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/taintd/taintd/internal/child"
+)
+
+// stored is a kubeconfig as it was read.
+type stored struct {
+	data   []byte
+	config *rest.Config
+	token  *token
+}
+
+// read returns errOtherKind for any file but a kubeconfig with a Node's token in it.
+func read(path string) (*stored, error) {
+	// A pipe can be read only once, and a device must not be renamed over.
+	if info, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file")
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := clientcmd.Load(data)
+	if err != nil {
+		return nil, errOtherKind // the parser's error may quote a secret
+	}
+	for _, cluster := range parsed.Clusters {
+		cluster.LocationOfOrigin = path
+	}
+	if err := clientcmd.ResolveLocalPaths(parsed); err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*parsed, nil).ClientConfig()
+	if err != nil {
+		return nil, errOtherKind
+	}
+	t, err := tokenOf(config)
+	return &stored{data, config, t}, err
+}
+
+func tokenOf(config *rest.Config) (*token, error) {
+	if config.BearerTokenFile != "" {
+		return nil, errOtherKind // whoever writes that file renews it
+	}
+	return parseToken(config.BearerToken)
+}
+
+func sameServer(a, b *rest.Config) bool {
+	return a.Host == b.Host && a.CAFile == b.CAFile && bytes.Equal(a.CAData, b.CAData) && a.ServerName == b.ServerName && a.Insecure == b.Insecure
+}
+
+// CheckTarget returns an error if writing to path would destroy anything but an
+// earlier kubeconfig of this kind.
+func CheckTarget(path string) error {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && info.Mode().IsRegular() && info.Size() == 0) {
+		return nil
+	}
+	if _, err := read(path); err != nil {
+		return fmt.Errorf("%s is left as it is: %w", path, err)
+	}
+	return nil
+}
+
+// Write replaces a file in one step, with mode 0600.
+func Write(path string, data []byte) error {
+	return replace(path, data, func() error { return nil })
+}
+
+// Print writes to a stream. If the shell has made that a file, it gets mode 0600 first.
+func Print(out io.Writer, data []byte) error {
+	if file, ok := out.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			if err := file.Chmod(0o600); err != nil {
+				return err
+			}
+		}
+	}
+	_, err := out.Write(data)
+	return err
+}
+
+// replace asks proceed at the last moment, since the sync before it can take long.
+func replace(path string, data []byte, proceed func() error) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target // a link stays a link
+	}
+	pending, err := renameio.TempFile(filepath.Dir(path), path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if _, err := pending.Write(data); err != nil {
+		return err
+	}
+	if err := pending.Sync(); err != nil {
+		return err
+	}
+	if err := proceed(); err != nil {
+		return err
+	}
+	if err := pending.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
+
+const saveRole = "save"
+
+// An edit goes to the child on its input, where ps does not show it.
+type edit struct{ Path, Before, After []byte }
+
+// ServeChild saves a kubeconfig and exits, if this process was started for that.
+// Call it first in main and in TestMain.
+func ServeChild() {
+	child.Serve(map[string]child.Role{saveRole: func(_ []string, in io.Reader, _ io.Writer) error {
+		var e edit
+		if err := json.NewDecoder(in).Decode(&e); err != nil {
+			return err
+		}
+		return e.apply()
+	}})
+}
+
+func (e edit) apply() error {
+	return replace(string(e.Path), e.After, func() error {
+		now, err := os.ReadFile(string(e.Path))
+		if err == nil && !bytes.Equal(now, e.Before) {
+			return errors.New("the file was changed meanwhile")
+		}
+		return err
+	})
+}
+
+// applyInChild keeps a write that hangs from keeping the agent's process alive.
+func applyInChild(ctx context.Context, e edit) error {
+	input, _ := json.Marshal(e) // bytes always encode
+	var complaint strings.Builder
+	cmd := child.Command(saveRole)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &complaint
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
+	err := cmd.Wait()
+	if err != nil && complaint.Len() > 0 {
+		return errors.New(strings.TrimSpace(complaint.String()))
+	}
+	return err
+}
