@@ -21,6 +21,7 @@ type Kind string
 const (
 	Measured       Kind = "measured"
 	Counted        Kind = "counted"
+	Latched        Kind = "latched"
 	CountedLatched Kind = "counted and latched"
 )
 
@@ -35,6 +36,9 @@ type Spec struct {
 	Every time.Duration
 	// Eager probes are cheap, and also run whenever a shared reader has news.
 	Eager bool
+	// Looks is set by a probe that reads Env.Volumes, and Writes by one that
+	// needs the synced writes too. Neither is done unless some check asks.
+	Looks, Writes bool
 	// For is the default time that a finding must last before it counts.
 	For        time.Duration
 	Thresholds []Threshold
@@ -90,6 +94,10 @@ type Env struct {
 	Held func(subject string) string
 	// Label returns a label of the Node.
 	Label func(key string) string
+	// Conditions returns the Node's by type, or why they cannot be seen.
+	Conditions func() (map[string]Condition, error)
+	// Wake has the probe called again soon. It does not block.
+	Wake func()
 	// Now is the boot clock.
 	Now func() time.Duration
 	// Name is the check's.

@@ -123,8 +123,9 @@ func NewBench(t *testing.T, name string, h *hosttest.Host, yaml string) *Bench {
 	b.probe = spec.New(check.Env{
 		Name: name, Root: h.Root, Log: log, Settings: cfg.Settings,
 		Volumes: func() []volumes.Volume { return b.Volumes }, Now: func() time.Duration { return b.Now },
-		Held: func(string) string { return b.Held },
-		Memo: func(string) string { return b.Memo }, Label: func(key string) string { return b.Labels[key] },
+		Held: func(string) string { return b.Held }, Wake: func() {},
+		Conditions: func() (map[string]check.Condition, error) { return nil, check.ErrNoCluster },
+		Memo:       func(string) string { return b.Memo }, Label: func(key string) string { return b.Labels[key] },
 	})
 	return b
 }
