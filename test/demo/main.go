@@ -78,7 +78,13 @@ func run(ctx context.Context, taintd string) error {
 }
 
 func (d *demo) startAgent(ctx context.Context, taintd string) (*exec.Cmd, error) {
-	token, err := d.Install(ctx, "deploy/daemonset.yaml")
+	if _, err := d.Install(ctx, "deploy/daemonset.yaml"); err != nil {
+		return nil, err
+	}
+	if err := d.registerNode(ctx); err != nil {
+		return nil, err
+	}
+	token, err := d.Kubectl(ctx, "create", "token", "taintd", "--namespace", "taintd", "--bound-object-kind", "Node", "--bound-object-name", nodeName)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +109,7 @@ func (d *demo) startAgent(ctx context.Context, taintd string) (*exec.Cmd, error)
 		return nil, err
 	}
 	defer log.Close()
-	if err := errors.Join(os.WriteFile(configFile, []byte(config), 0o600), cluster.WriteKubeconfig(kubeconfig, d.As(token)), d.registerNode(ctx)); err != nil {
+	if err := errors.Join(os.WriteFile(configFile, []byte(config), 0o600), cluster.WriteKubeconfig(kubeconfig, d.As(token))); err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(taintd, "run", "--config", configFile, "--kubeconfig", kubeconfig, "--node-name", nodeName, "--listen", "127.0.0.1:0")

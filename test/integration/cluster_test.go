@@ -23,7 +23,7 @@ func awaitProblem(t *testing.T, a *rig.Agent, words string) {
 
 func TestAnOutageOfTheAPIServer(t *testing.T) {
 	h, n, a := setUp(t, strings.Replace(evicting, "2s", "4s", 1))
-	proxy := plane.NewProxy(t)
+	proxy := n.NewProxy()
 	a.Use(proxy.Config)
 	proxy.SetDown(true)
 	awaitProblem(t, a.Start(), "watch Node")
@@ -49,10 +49,10 @@ func TestAnOutageOfTheAPIServer(t *testing.T) {
 
 func TestAWriteWhoseAnswerIsLost(t *testing.T) {
 	h, n, a := setUp(t, quick)
-	proxy := plane.NewProxy(t)
+	proxy := n.NewProxy()
 	a.Use(proxy.Config)
 	a.Start().Ready()
-	proxy.LoseNextAnswer()
+	proxy.Once("PATCH node", rig.Fate{Mute: true})
 	starve(h)
 	rig.Await(t, "the condition", "LowMemory", func() string { return n.Condition("MemoryUnhealthy").Reason })
 	a.Ready().Stop()

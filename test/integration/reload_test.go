@@ -19,7 +19,7 @@ func TestReloadsDoNotBlink(t *testing.T) {
 	swap := func(config string) {
 		t.Helper()
 		version := t.TempDir()
-		rig.Must(t, os.WriteFile(filepath.Join(version, "config.yaml"), []byte(config), 0o600))
+		rig.Must(t, os.WriteFile(filepath.Join(version, "config.yaml"), []byte(config+"\n"+rig.OwnPool), 0o600))
 		rig.Must(t, os.Symlink(version, filepath.Join(dir, "..new")))
 		rig.Must(t, os.Rename(filepath.Join(dir, "..new"), filepath.Join(dir, "..data")))
 	}

@@ -65,7 +65,7 @@ func crowd(t *testing.T, n *rig.Node, work func()) {
 // The two tests with a crowd are not parallel, as they take both cores of a small machine.
 func TestTwentyOtherWritersAndTheTainter(t *testing.T) {
 	n := plane.NewNode(t)
-	writer, err := tainter.New(plane.As(plane.Token), n.Name)
+	writer, err := tainter.New(plane.Admin, n.Name)
 	rig.Must(t, err)
 	stale, plans := n.Get(), 0
 	crowd(t, n, func() {
@@ -100,7 +100,7 @@ func TestTwentyOtherWritersAndTheAgent(t *testing.T) {
 func TestTheTainter(t *testing.T) {
 	t.Parallel()
 	n := plane.NewNode(t, foreign)
-	writer, err := tainter.New(plane.As(plane.Token), n.Name)
+	writer, err := tainter.New(plane.Admin, n.Name)
 	rig.Must(t, err)
 	apply := func(from *corev1.Node, change tainter.Change) (*corev1.Node, error) {
 		change.Owns = ours

@@ -83,7 +83,7 @@ func TestAHealthyAgentMakesNoWritesAfterItsFirst(t *testing.T) {
 	h.GPUs(2)
 	h.Driver()
 	h.Answer(hosttest.NVML{Count: 2})
-	proxy := plane.NewProxy(t)
+	proxy := n.NewProxy()
 	a.Use(proxy.Config)
 	a.Start().Ready()
 	for i := range uint64(12) {
@@ -146,8 +146,8 @@ func TestAControlPlaneNodeIsNotEvicted(t *testing.T) {
 }
 
 func TestADryRunWritesNothing(t *testing.T) {
-	h, _, a := setUp(t, evicting, gate)
-	proxy := plane.NewProxy(t)
+	h, n, a := setUp(t, evicting, gate)
+	proxy := n.NewProxy()
 	a.Use(proxy.Config)
 	a.Args = []string{"--dry-run"}
 	starve(h)

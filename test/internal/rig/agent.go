@@ -20,6 +20,9 @@ import (
 	"github.com/taintd/taintd/test/internal/cluster"
 )
 
+// OwnPool is a line of configuration that gives each Node a budget of its own.
+const OwnPool = "budget: {poolLabel: " + cluster.PoolLabel + "}\n"
+
 var listening = regexp.MustCompile(`listen\W+(127\.0\.0\.1:\d+)`)
 
 // An Agent is `taintd run` for one Node. It can be started again and again.
@@ -46,7 +49,7 @@ func (n *Node) NewAgent(root, config string) *Agent {
 	a := &Agent{t: n.t, Config: filepath.Join(dir, "config.yaml"), kubeconfig: filepath.Join(dir, "kubeconfig"), log: filepath.Join(dir, "log"), Address: "127.0.0.1:0"}
 	a.command = []string{n.rig.Binary, "run", "--node-name", n.Name, "--host-root", root, "--config", a.Config, "--kubeconfig", a.kubeconfig}
 	a.Configure(config)
-	a.Use(n.rig.As(n.rig.Token))
+	a.Use(n.rig.As(n.rig.TokenFor(n.t, n.Name)))
 	n.t.Cleanup(func() {
 		if a.Process != nil {
 			a.Kill()
@@ -61,8 +64,14 @@ func (n *Node) NewAgent(root, config string) *Agent {
 // Use sets the way to the cluster, for the next start.
 func (a *Agent) Use(config *rest.Config) { Must(a.t, cluster.WriteKubeconfig(a.kubeconfig, config)) }
 
-// Configure writes the configuration file.
-func (a *Agent) Configure(config string) { Must(a.t, os.WriteFile(a.Config, []byte(config), 0o600)) }
+// Configure writes the configuration file. Tests share the cluster, so unless
+// the file has a budget, the agent is given a pool of its own.
+func (a *Agent) Configure(config string) {
+	if !strings.Contains(config, "budget:") {
+		config += "\n" + OwnPool
+	}
+	Must(a.t, os.WriteFile(a.Config, []byte(config), 0o600))
+}
 
 // Launch starts the process, and waits for nothing.
 func (a *Agent) Launch() {

@@ -1,6 +1,8 @@
 package rig
 
 import (
+	"bytes"
+	"context"
 	"encoding/pem"
 	"io"
 	"log"
@@ -8,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -16,16 +19,45 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// A Proxy stands between an agent and the real API server. It counts requests,
-// and can break the connection.
+// A Proxy stands between agents and the real API server. It notes their
+// requests, and can drop them, hold them back, or lose their answers.
 type Proxy struct {
-	// Config leads through it, with the agent's token.
-	Config *rest.Config
-	server *httptest.Server
+	// Config leads through it. It has the Node's token, if a Node made the Proxy.
+	Config  *rest.Config
+	server  *httptest.Server
+	forward *httputil.ReverseProxy
 
-	mu         sync.Mutex
-	requests   []string
-	down, mute bool
+	mu       sync.Mutex
+	requests []string
+	down     bool
+	rule     func(Request) Fate
+}
+
+// A Request is one that has reached a Proxy.
+type Request struct {
+	// Kind is a verb and a noun, such as "PATCH status" or "LIST leases". A dry run's verb is "TRY".
+	Kind      string
+	UserAgent string
+}
+
+// A Fate is what happens to a request. The zero value lets it through.
+type Fate struct {
+	// Drop keeps it from the API server.
+	Drop bool
+	// Hold is called before the API server gets it. It gets it even if the sender has gone by then.
+	Hold func()
+	// Mute breaks the sender's connection at once, or after the write if there is no Hold.
+	Mute bool
+	// After is called once the API server has answered.
+	After func()
+}
+
+// NewProxy starts one for a Node's agent.
+func (n *Node) NewProxy() *Proxy {
+	n.t.Helper()
+	p := n.rig.NewProxy(n.t)
+	p.Config.BearerToken = n.rig.TokenFor(n.t, n.Name)
+	return p
 }
 
 // NewProxy starts one.
@@ -33,51 +65,89 @@ func (r *Rig) NewProxy(t testing.TB) *Proxy {
 	t.Helper()
 	target, err := url.Parse(r.Admin.Host)
 	Must(t, err)
-	forward := httputil.NewSingleHostReverseProxy(target)
-	forward.FlushInterval, forward.ErrorLog = -1, log.New(io.Discard, "", 0)
-	forward.Transport, err = rest.TransportFor(r.As(""))
+	p := &Proxy{forward: httputil.NewSingleHostReverseProxy(target), rule: func(Request) Fate { return Fate{} }}
+	p.forward.FlushInterval, p.forward.ErrorLog = -1, log.New(io.Discard, "", 0)
+	p.forward.Transport, err = rest.TransportFor(r.As(""))
 	Must(t, err)
 
-	p := &Proxy{}
-	p.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		switch down, mute := p.note(request); {
-		case down:
-			panic(http.ErrAbortHandler)
-		case mute:
-			forward.ServeHTTP(httptest.NewRecorder(), request)
-			panic(http.ErrAbortHandler)
-		}
-		forward.ServeHTTP(w, request)
-	}))
-	p.server.Config.ErrorLog = forward.ErrorLog
+	p.server = httptest.NewUnstartedServer(p)
+	p.server.Config.ErrorLog, p.server.EnableHTTP2 = p.forward.ErrorLog, true
 	p.server.StartTLS()
 	t.Cleanup(func() { p.SetDown(true); p.server.Close() })
-	p.Config = &rest.Config{Host: p.server.URL, BearerToken: r.Token}
+	p.Config = &rest.Config{Host: p.server.URL}
 	p.Config.CAData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.server.Certificate().Raw})
 	return p
 }
 
-func (p *Proxy) note(request *http.Request) (down, mute bool) {
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	seen := Request{Kind: kindOf(request), UserAgent: request.UserAgent()}
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	verb := request.Method
-	if query := request.URL.Query(); query.Has("watch") {
+	p.requests = append(p.requests, seen.Kind)
+	down, rule := p.down, p.rule
+	p.mu.Unlock()
+	fate := Fate{Drop: true}
+	if !down {
+		fate = rule(seen)
+	}
+	if fate.Drop {
+		panic(http.ErrAbortHandler)
+	}
+	if request.URL.Query().Has("watch") || (fate.Hold == nil && fate.After == nil && !fate.Mute) {
+		p.forward.ServeHTTP(w, request)
+		return
+	}
+
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	detached := request.Clone(context.WithoutCancel(request.Context()))
+	detached.Body = io.NopCloser(bytes.NewReader(body))
+	answer := httptest.NewRecorder()
+	deliver := func() {
+		if fate.Hold != nil {
+			fate.Hold()
+		}
+		p.forward.ServeHTTP(answer, detached)
+		if fate.After != nil {
+			fate.After()
+		}
+	}
+	if fate.Mute && fate.Hold != nil {
+		go deliver()
+	} else {
+		deliver()
+	}
+	if fate.Mute {
+		panic(http.ErrAbortHandler)
+	}
+	for key, values := range answer.Header() {
+		w.Header()[key] = values
+	}
+	w.WriteHeader(answer.Code)
+	_, _ = answer.Body.WriteTo(w) // the sender may have gone
+}
+
+func kindOf(request *http.Request) string {
+	verb, query, last := request.Method, request.URL.Query(), path.Base(request.URL.Path)
+	noun := "node"
+	switch {
+	case last == "status", last == "events", last == "token":
+		noun = last
+	case last == "leases" && verb == http.MethodGet, last == "nodes" && !query.Has("fieldSelector"):
+		verb, noun = "LIST", last
+	case strings.Contains(request.URL.Path, "/leases"):
+		noun = "lease"
+	}
+	if query.Has("watch") {
 		verb = "WATCH"
 	} else if query.Has("dryRun") {
 		verb = "TRY"
 	}
-	what := "node"
-	if path := request.URL.Path; strings.HasSuffix(path, "/status") || strings.HasSuffix(path, "/events") {
-		what = path[strings.LastIndex(path, "/")+1:]
-	}
-	p.requests = append(p.requests, verb+" "+what)
-	if mute = p.mute && verb == http.MethodPatch && what == "node"; mute {
-		p.mute = false
-	}
-	return p.down, mute
+	return verb + " " + noun
 }
 
-// Requests returns those so far, such as "PATCH status". A dry run is a "TRY".
+// Requests returns the Kind of each so far.
 func (p *Proxy) Requests() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -94,9 +164,20 @@ func (p *Proxy) SetDown(down bool) {
 	}
 }
 
-// LoseNextAnswer lets the next patch of the Node through, and drops its answer.
-func (p *Proxy) LoseNextAnswer() {
+// SetRule has a function decide the fate of each request. Calls of it overlap.
+func (p *Proxy) SetRule(rule func(Request) Fate) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.mute = true
+	p.rule = rule
+}
+
+// Once gives a fate to the next request of a kind, in place of any rule.
+func (p *Proxy) Once(kind string, fate Fate) {
+	var once sync.Once
+	p.SetRule(func(r Request) (given Fate) {
+		if r.Kind == kind {
+			once.Do(func() { given = fate })
+		}
+		return given
+	})
 }
