@@ -1,0 +1,129 @@
+package webconfig
+
+import (
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// patience is how long a reading of the files may hold up clients.
+const patience = 500 * time.Millisecond
+
+// A Guard applies the file to a listener and a handler. It reads the file again
+// when a client comes, and keeps the last good version if it cannot.
+type Guard struct {
+	path string
+	log  *slog.Logger
+	good atomic.Pointer[settings]
+
+	mu sync.Mutex
+	// reading is nil when none is in flight, and is closed when clients should wait no longer.
+	reading chan struct{}
+	// complaint is the last one logged. Only the reading in flight uses it.
+	complaint string
+}
+
+// Load returns an error if the file, or one that it names, is bad.
+func Load(path string, log *slog.Logger) (*Guard, error) {
+	g := &Guard{path: path, log: log}
+	if err := g.load(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return g, nil
+}
+
+func (g *Guard) load() error {
+	file, err := read(g.path)
+	old := g.good.Load()
+	if err != nil || (old != nil && reflect.DeepEqual(file, old.file)) {
+		return err
+	}
+	next, err := newSettings(file)
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		if err := next.mayFollow(old); err != nil {
+			return err
+		}
+		g.log.Info("web configuration reloaded")
+	}
+	g.good.Store(next)
+	return nil
+}
+
+// current has one reading in flight at most, since the disk may hang.
+func (g *Guard) current() *settings {
+	g.mu.Lock()
+	if g.reading == nil {
+		g.reading = make(chan struct{})
+		go g.reload(g.reading)
+	}
+	reading := g.reading
+	g.mu.Unlock()
+	<-reading
+	return g.good.Load()
+}
+
+func (g *Guard) reload(reading chan struct{}) {
+	release := sync.OnceFunc(func() { close(reading) })
+	defer release()
+	defer time.AfterFunc(patience, release).Stop()
+
+	if err := g.load(); err == nil {
+		g.complaint = ""
+	} else if err.Error() != g.complaint {
+		g.complaint = err.Error()
+		g.log.Error("the web configuration is bad, so the one before it stays in force", "file", g.path, "error", err)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.reading = nil
+}
+
+// Listener speaks TLS if the file asks for it.
+func (g *Guard) Listener(inner net.Listener) net.Listener {
+	if g.good.Load().tls == nil {
+		return inner
+	}
+	return tls.NewListener(inner, &tls.Config{
+		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return g.current().tls, nil },
+	})
+}
+
+// Handler asks for credentials. Without them /healthz and /readyz still give
+// their status code, which is all that the kubelet reads.
+func (g *Guard) Handler(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s := g.current()
+		for name, value := range s.file.HTTPConfig.Header {
+			w.Header().Set(name, value)
+		}
+		probe := r.URL.Path == "/healthz" || r.URL.Path == "/readyz"
+		certified := !s.needsCertificate || (r.TLS != nil && len(r.TLS.PeerCertificates) > 0)
+		switch {
+		case !probe && !s.limit.Allow():
+			http.Error(w, "too many requests", http.StatusTooManyRequests)
+		case certified && s.users.admit(r):
+			next.ServeHTTP(w, r)
+		case probe:
+			next.ServeHTTP(codeOnly{w}, r)
+		case !certified:
+			http.Error(w, "a client certificate is needed", http.StatusForbidden)
+		default:
+			w.Header().Set("WWW-Authenticate", `Basic realm="taintd"`)
+			http.Error(w, "a user and password are needed", http.StatusUnauthorized)
+		}
+	})
+}
+
+// codeOnly drops the body, which can quote the API server.
+type codeOnly struct{ http.ResponseWriter }
+
+func (codeOnly) Write(body []byte) (int, error) { return len(body), nil }
