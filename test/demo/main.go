@@ -84,7 +84,7 @@ func (d *demo) startAgent(ctx context.Context, taintd string) (*exec.Cmd, error)
 	if err := d.registerNode(ctx); err != nil {
 		return nil, err
 	}
-	token, err := d.Kubectl(ctx, "create", "token", "taintd", "--namespace", "taintd", "--bound-object-kind", "Node", "--bound-object-name", nodeName)
+	token, err := d.PodToken(ctx, cluster.Namespace, nodeName)
 	if err != nil {
 		return nil, err
 	}

@@ -59,6 +59,7 @@ func TestObserveModeWithdrawsAndReports(t *testing.T) {
 	}
 }
 
+// The manifest's policy allows these two prefixes. test/chart has the same story with others.
 func TestAChangeOfPrefixStrandsNothing(t *testing.T) {
 	const autoscaler = "status-taint.cluster-autoscaler.kubernetes.io/taintd-"
 	under := func(prefix string) string { return strings.Replace(noSchedule, "taintd.io/", prefix, 1) }
@@ -69,8 +70,8 @@ func TestAChangeOfPrefixStrandsNothing(t *testing.T) {
 	a.Configure(quick + "taintPrefix: " + autoscaler)
 	n.Await(under(autoscaler))
 	a.Kill()
-	a.Configure(quick + "taintPrefix: example.com/")
+	a.Configure(quick)
 	a.Start()
-	n.Await(under("example.com/"))
-	n.WantHistory("", noSchedule, under(autoscaler), under("example.com/"))
+	n.Await(noSchedule)
+	n.WantHistory("", noSchedule, under(autoscaler), noSchedule)
 }

@@ -166,14 +166,6 @@ func (c *Cluster) Kubectl(ctx context.Context, args ...string) (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
-// Install applies a manifest, and returns a token of the agent's service account.
-func (c *Cluster) Install(ctx context.Context, manifest string) (token string, err error) {
-	if _, err := c.Kubectl(ctx, "apply", "--warnings-as-errors", "-f", manifest); err != nil {
-		return "", err
-	}
-	return c.Kubectl(ctx, "create", "token", "taintd", "--namespace", "taintd")
-}
-
 // As returns a way to the cluster with another token.
 func (c *Cluster) As(token string) *rest.Config {
 	config := rest.CopyConfig(c.Admin)

@@ -1,0 +1,315 @@
+# The agent's identity and its limits, for a cluster whose nodes run taintd under
+# systemd. daemonset.yaml has all of this too. See docs/systemd.md.
+#
+# Generated from deploy/chart by `make docs`.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "taintd"
+  labels:
+    pod-security.kubernetes.io/enforce: privileged
+    pod-security.kubernetes.io/audit: privileged
+    pod-security.kubernetes.io/warn: privileged
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: taintd
+  namespace: "taintd"
+---
+# RBAC cannot say "its own Node". The admission policies do.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: taintd
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: taintd
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: taintd}
+subjects:
+  - kind: ServiceAccount
+    name: taintd
+    namespace: "taintd"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: taintd
+  namespace: "taintd"
+rules:
+  # The budget's slots.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, create, update, delete]
+  # An agent under systemd renews its own token.
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [taintd]
+    verbs: [create]
+---
+# Kubernetes keeps the Events of Nodes in the namespace default.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: taintd-events
+  namespace: default
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: taintd
+  namespace: "taintd"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: taintd}
+subjects:
+  - kind: ServiceAccount
+    name: taintd
+    namespace: "taintd"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: taintd-events
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: taintd-events}
+subjects:
+  - kind: ServiceAccount
+    name: taintd
+    namespace: "taintd"
+---
+# The agent may change only its own Node, and there only its own taints, annotations
+# and conditions. Like the other policies, this one sees no other client's requests.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: taintd-node
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.?username == optional.of('system:serviceaccount:taintd:taintd')
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes, nodes/status], operations: [UPDATE]}
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    # The configuration's taintPrefix must be one of these.
+    - name: prefixes
+      expression: '["taintd.io/","status-taint.cluster-autoscaler.kubernetes.io/taintd-"]'
+    # Taints under these may be removed, and not added.
+    - name: formerPrefixes
+      expression: '[]'
+    - name: taints
+      expression: object.spec.?taints.orValue([])
+    - name: oldTaints
+      expression: oldObject.spec.?taints.orValue([])
+    - name: conditions
+      expression: >-
+        [object, oldObject].map(n, n.status.?conditions.orValue([]).filter(c,
+          !(c.type in ['DiskUnhealthy', 'MemoryUnhealthy', 'GPUUnhealthy'] || c.type.startsWith('taintd.io/'))))
+    - name: annotations
+      expression: object.metadata.?annotations.orValue({})
+    - name: oldAnnotations
+      expression: oldObject.metadata.?annotations.orValue({})
+  validations:
+    - expression: variables.node != ''
+      message: this token names no node; use that of the DaemonSet's pod, or one from `taintd credentials`
+      reason: Forbidden
+    - expression: object.metadata.name == variables.node
+      messageExpression: "'this token is for the Node ' + variables.node + ', and may change no other'"
+      reason: Forbidden
+    - expression: >-
+        variables.taints.all(t, t in variables.oldTaints || variables.prefixes.exists(p, t.key.startsWith(p))) &&
+        variables.oldTaints.all(t, t in variables.taints ||
+          variables.prefixes.exists(p, t.key.startsWith(p)) || variables.formerPrefixes.exists(p, t.key.startsWith(p)))
+      message: >-
+        taintd may change only its own taints; its taintPrefix, and any earlier one, must be in this policy
+      reason: Forbidden
+    - expression: variables.conditions[0] == variables.conditions[1]
+      message: taintd may change only its own conditions
+      reason: Forbidden
+    - expression: >-
+        variables.annotations.all(k, k == 'taintd.io/state' ||
+          (k in variables.oldAnnotations && variables.annotations[k] == variables.oldAnnotations[k])) &&
+        variables.oldAnnotations.all(k, k in variables.annotations || k in ['taintd.io/state', 'taintd.io/pause', 'taintd.io/clear'])
+      message: of the annotations, taintd may only write taintd.io/state, and remove taintd.io/pause and taintd.io/clear
+      reason: Forbidden
+    # Every other field, also those that a later Kubernetes adds. The API server keeps managedFields.
+    - expression: >-
+        [dyn(object.metadata), dyn(oldObject.metadata)].all(fields, fields.all(k,
+          k in ['annotations', 'managedFields'] || dyn(object.metadata)[?k] == dyn(oldObject.metadata)[?k]))
+      message: taintd may change nothing else in the metadata of a Node
+      reason: Forbidden
+    - expression: >-
+        [dyn(object.spec), dyn(oldObject.spec)].all(fields, fields.all(k,
+          k in ['taints'] || dyn(object.spec)[?k] == dyn(oldObject.spec)[?k]))
+      message: taintd may change nothing else in the spec of a Node
+      reason: Forbidden
+    - expression: >-
+        [dyn(object.status), dyn(oldObject.status)].all(fields, fields.all(k,
+          k in ['conditions'] || dyn(object.status)[?k] == dyn(oldObject.status)[?k]))
+      message: taintd may change nothing else in the status of a Node
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: taintd-node
+spec:
+  policyName: taintd-node
+  validationActions: [Deny]
+---
+# The agent may take, renew and free its own node's slots, and free those with no owner.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: taintd-slots
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.?username == optional.of('system:serviceaccount:taintd:taintd')
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "taintd"}
+    resourceRules:
+      - {apiGroups: [coordination.k8s.io], apiVersions: [v1], resources: [leases], operations: [CREATE, UPDATE, DELETE]}
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    - name: labels
+      expression: object.metadata.?labels.orValue({})
+  validations:
+    - expression: variables.node != ''
+      message: this token names no node; use that of the DaemonSet's pod, or one from `taintd credentials`
+      reason: Forbidden
+    - expression: >-
+        request.operation == 'CREATE' || (oldObject.metadata.?labels[?'taintd.io/effect'].hasValue() &&
+          (oldObject.spec.?holderIdentity.orValue('') == variables.node ||
+            (request.operation == 'DELETE' && !has(oldObject.metadata.ownerReferences))))
+      messageExpression: "'this Lease is not a slot of the Node ' + variables.node"
+      reason: Forbidden
+    - expression: >-
+        request.operation == 'DELETE' || (object.spec.?holderIdentity.orValue('') == variables.node &&
+          dyn(object.metadata.?ownerReferences.orValue([])) == [{'apiVersion': 'v1', 'kind': 'Node',
+            'name': string(variables.node), 'uid': string(variables.labels[?'taintd.io/node-uid'].orValue(''))}])
+      messageExpression: "'the holder and the only owner of the slot must be the Node ' + variables.node"
+      reason: Forbidden
+    - expression: >-
+        request.operation == 'DELETE' || (
+          object.metadata.name.matches('^taintd-[a-z]+-[0-9a-f]{12}-(0|[1-9][0-9]{0,18})$') &&
+          variables.labels[?'taintd.io/effect'].orValue('') in ['NoSchedule', 'NoExecute'] &&
+          object.metadata.name.split('-')[1] == variables.labels['taintd.io/effect'].lowerAscii() &&
+          object.metadata.name.split('-')[2] == variables.labels[?'taintd.io/pool'].orValue('') &&
+          dyn(object.spec).all(k, k in ['holderIdentity', 'acquireTime', 'renewTime']) &&
+          object.metadata.?finalizers.orValue([]) == (request.operation == 'CREATE' ? [] : oldObject.metadata.?finalizers.orValue([])))
+      message: this Lease does not have the form of a slot
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: taintd-slots
+spec:
+  policyName: taintd-slots
+  validationActions: [Deny]
+---
+# The agent may record Events only about its own Node, and under its own name.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: taintd-events
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.?username == optional.of('system:serviceaccount:taintd:taintd')
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [events], operations: [CREATE]}
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+  validations:
+    - expression: variables.node != ''
+      message: this token names no node; use that of the DaemonSet's pod, or one from `taintd credentials`
+      reason: Forbidden
+    - expression: >-
+        object.involvedObject.?apiVersion.orValue('') == 'v1' && object.involvedObject.?kind.orValue('') == 'Node' &&
+        object.involvedObject.?name.orValue('') == variables.node && !has(object.related)
+      messageExpression: "'this token may record Events only about the Node ' + variables.node"
+      reason: Forbidden
+    - expression: >-
+        object.metadata.name.startsWith('taintd.') && !has(object.metadata.finalizers) && !has(object.metadata.ownerReferences) &&
+        object.source.?component.orValue('') == 'taintd' && object.source.?host.orValue('') == variables.node &&
+        object.reportingComponent == 'taintd.io/agent' && variables.node.startsWith(object.reportingInstance)
+      message: this Event does not have the form of taintd's
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: taintd-events
+spec:
+  policyName: taintd-events
+  validationActions: [Deny]
+---
+# A token that is bound to a Node may get another like it. A pod's may get none,
+# so that it ends with the pod.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: taintd-token
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.?username == optional.of('system:serviceaccount:taintd:taintd')
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [serviceaccounts/token], operations: [CREATE]}
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+  validations:
+    - expression: variables.node != ''
+      message: this token names no node; use that of the DaemonSet's pod, or one from `taintd credentials`
+      reason: Forbidden
+    - expression: "!request.userInfo.?extra[?'authentication.kubernetes.io/pod-name'].hasValue()"
+      message: a pod's token is renewed by its kubelet, and may request no other
+      reason: Forbidden
+    - expression: >-
+        object.spec.?boundObjectRef.?kind.orValue('') == 'Node' && object.spec.boundObjectRef.?name.orValue('') == variables.node
+      messageExpression: "'the new token must be bound to the Node ' + variables.node"
+      reason: Forbidden
+    - expression: object.spec.expirationSeconds <= 30 * 24 * 3600
+      message: the new token may last 30 days at most
+      reason: Forbidden
+    # The API server has filled in its own audiences by now, and they differ between
+    # clusters. Only its record of who set which field shows that none was asked for.
+    - expression: >-
+        has(object.metadata.managedFields) &&
+        object.metadata.managedFields.all(m, dyn(m).fieldsV1['f:spec'][?'f:audiences'].hasValue() == false)
+      message: the new token must be for the API server alone, so name no audiences
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: taintd-token
+spec:
+  policyName: taintd-token
+  validationActions: [Deny]

@@ -1,0 +1,338 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/taintd/taintd/internal/budget"
+	"github.com/taintd/taintd/internal/kube"
+	"github.com/taintd/taintd/test/internal/cluster"
+	"github.com/taintd/taintd/test/internal/rig"
+)
+
+// A call is one request to the API server.
+type call struct{ verb, path, contentType, body string }
+
+func jsonCall[T any](verb, path string, object T) call {
+	body, err := json.Marshal(object)
+	if err != nil {
+		panic(err)
+	}
+	return call{verb, path, "application/json", string(body)}
+}
+
+// try makes the call as a dry run, which is authorised and admitted like any other.
+func (c call) try(t *testing.T, token string) error {
+	t.Helper()
+	return c.send(t, token, c.verb != "GET")
+}
+
+func (c call) send(t *testing.T, token string, dryRun bool) error {
+	t.Helper()
+	client, err := kube.NewClient(plane.As(token))
+	rig.Must(t, err)
+	request := client.Verb(c.verb).AbsPath(c.path)
+	if c.body != "" {
+		request.SetHeader("Content-Type", c.contentType).Body([]byte(c.body))
+	}
+	if dryRun {
+		request.Param("dryRun", metav1.DryRunAll)
+	}
+	return request.Do(t.Context()).Error()
+}
+
+// A twin is a forbidden call, the words of its refusal, and an allowed call that is much like it.
+type twin struct {
+	name               string
+	allowed, forbidden call
+	refusal            string
+}
+
+var namesake struct {
+	sync.Once
+	token string
+}
+
+// namesakeToken is that of another client, whose account has the agent's name and every right.
+func namesakeToken(t *testing.T) string {
+	t.Helper()
+	namesake.Do(func() {
+		for _, command := range []string{"create serviceaccount taintd", "create clusterrolebinding namesake --clusterrole cluster-admin --serviceaccount default:taintd"} {
+			_, err := plane.Kubectl(t.Context(), strings.Fields(command)...)
+			rig.Must(t, err)
+		}
+		token, err := cluster.RequestToken(t.Context(), plane.Client, metav1.NamespaceDefault, nil)
+		rig.Must(t, err)
+		rig.Await(t, "the namesake's rights", nil, func() error { return call{verb: "GET", path: "/api/v1/nodes"}.try(t, token) })
+		namesake.token = token
+	})
+	return namesake.token
+}
+
+func checkTwins(t *testing.T, token string, twins []twin) {
+	t.Helper()
+	for _, tw := range twins {
+		if err := tw.allowed.try(t, token); err != nil {
+			t.Errorf("%s: the allowed twin is refused: %v", tw.name, err)
+		}
+		if err := tw.forbidden.try(t, namesakeToken(t)); err != nil {
+			t.Errorf("%s: another client is refused: %v", tw.name, err)
+		}
+		wantRefusal(t, tw.name, tw.forbidden.send(t, token, false), tw.refusal)
+		if tw.allowed.verb != "GET" {
+			wantRefusal(t, tw.name+", with a token of no node", tw.allowed.send(t, plane.Token, false), "names no node")
+		}
+	}
+}
+
+func wantRefusal(t *testing.T, what string, err error, words string) {
+	t.Helper()
+	if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), words) {
+		t.Errorf("%s: got %v, want a refusal with %q", what, err, words)
+	}
+}
+
+func twoNodes(t *testing.T) (own, other *rig.Node) {
+	t.Helper()
+	t.Parallel()
+	own = plane.NewNode(t)
+	other = plane.FutureNode(t, own.Name+"-2")
+	other.Register()
+	return own, other
+}
+
+func TestTheTokenOnNodes(t *testing.T) {
+	own, other := twoNodes(t)
+	path := "/api/v1/nodes/" + own.Name
+	merge := func(body string) call { return call{"PATCH", path, "application/merge-patch+json", body} }
+	status := func(body string) call {
+		return call{"PATCH", path + "/status", "application/strategic-merge-patch+json", body}
+	}
+	taints := func(list ...string) call { return merge(`{"spec":{"taints":[` + strings.Join(list, ",") + `]}}`) }
+	taint := func(key, value, effect string) string {
+		return fmt.Sprintf(`{"key":%q,"value":%q,"effect":%q}`, key, value, effect)
+	}
+	annotate := func(key, value string) call {
+		return merge(fmt.Sprintf(`{"metadata":{"annotations":{%q:%s}}}`, key, value))
+	}
+	condition := func(kind, rest string) call {
+		return status(fmt.Sprintf(`{"status":{"conditions":[{"type":%q,%s}]}}`, kind, rest))
+	}
+	at := func(c call, path string) call { c.path = path; return c }
+
+	theirs, ours := taint("dedicated", "ml", "NoSchedule"), taint("taintd.io/disk", "LowSpace", "NoSchedule")
+	added := taint("taintd.io/gpu", "Xid79", "NoExecute")
+	const isTrue, goes = `"status":"True"`, `"$patch":"delete"`
+	for _, c := range []call{
+		taints(theirs, ours),
+		merge(`{"metadata":{"labels":{"team":"a"},"finalizers":["example.com/keep"],` +
+			`"annotations":{"note":"a","taintd.io/state":"{}","taintd.io/pause":"true","taintd.io/clear":"all"}}}`),
+		condition("KernelDeadlock", isTrue), condition("taintd.io/ntp-unhealthy", isTrue),
+		status(`{"status":{"addresses":[{"type":"InternalIP","address":"192.0.2.1"}]}}`),
+	} {
+		rig.Must(t, c.send(t, plane.Admin.BearerToken, false))
+	}
+
+	add, state, sick := taints(theirs, ours, added), annotate("taintd.io/state", `"x"`), condition("DiskUnhealthy", isTrue)
+	const notItsTaint, notItsCondition, notItsAnnotation = "only its own taints", "only its own conditions", "of the annotations"
+	const metadata, spec, restOfStatus = "else in the metadata", "else in the spec", "else in the status"
+	twins := []twin{
+		{"taint another Node", add, at(taints(added), "/api/v1/nodes/"+other.Name), "may change no other"},
+		{"another Node's state", state, at(state, "/api/v1/nodes/"+other.Name), "may change no other"},
+		{"another Node's condition", sick, at(sick, "/api/v1/nodes/"+other.Name+"/status"), "may change no other"},
+
+		{"add a foreign taint", add, taints(theirs, ours, taint("example.com/gpu", "Xid79", "NoExecute")), notItsTaint},
+		{"add one of a like domain", add, taints(theirs, ours, taint("taintd.io.example.com/gpu", "", "NoExecute")), notItsTaint},
+		{"add another's autoscaler taint", taints(theirs, taint("status-taint.cluster-autoscaler.kubernetes.io/taintd-gpu", "", "NoSchedule")),
+			taints(theirs, taint("status-taint.cluster-autoscaler.kubernetes.io/gpu", "", "NoSchedule")), notItsTaint},
+		{"remove a foreign taint", taints(theirs), taints(ours), notItsTaint},
+		{"remove every taint", taints(theirs), merge(`{"spec":{"taints":null}}`), notItsTaint},
+		{"change a foreign value", taints(theirs, taint("taintd.io/disk", "Hung", "NoSchedule")), taints(taint("dedicated", "web", "NoSchedule"), ours), notItsTaint},
+		{"change a foreign effect", taints(theirs, taint("taintd.io/disk", "LowSpace", "NoExecute")), taints(taint("dedicated", "ml", "NoExecute"), ours), notItsTaint},
+		{"date a foreign taint", add, taints(strings.Replace(theirs, "{", `{"timeAdded":"2020-01-01T00:00:00Z",`, 1), ours), notItsTaint},
+		{"by a JSON patch", call{"PATCH", path, "application/json-patch+json", `[{"op":"remove","path":"/spec/taints/1"}]`},
+			call{"PATCH", path, "application/json-patch+json", `[{"op":"remove","path":"/spec/taints/0"}]`}, notItsTaint},
+
+		{"change Ready", sick, condition("Ready", `"status":"False"`), notItsCondition},
+		{"renew Ready", sick, condition("Ready", `"lastHeartbeatTime":"2020-01-01T00:00:00Z"`), notItsCondition},
+		{"add a foreign condition", condition("GPUUnhealthy", isTrue), condition("KubeletUnhealthy", isTrue), notItsCondition},
+		{"remove a foreign condition", condition("taintd.io/ntp-unhealthy", goes), condition("KernelDeadlock", goes), notItsCondition},
+		{"erase the other conditions", sick, call{"PATCH", sick.path, "application/merge-patch+json", sick.body}, notItsCondition},
+		{"capacity", condition("MemoryUnhealthy", isTrue), status(`{"status":{"capacity":{"nvidia.com/gpu":"8"}}}`), restOfStatus},
+		{"addresses", sick, status(`{"status":{"addresses":null}}`), restOfStatus},
+		{"images", sick, status(`{"status":{"images":[{"names":["big"]}]}}`), restOfStatus},
+
+		{"cordon", add, merge(`{"spec":{"unschedulable":true}}`), spec},
+		{"providerID", add, merge(`{"spec":{"providerID":"other://1"}}`), spec},
+		{"podCIDR", add, merge(`{"spec":{"podCIDR":"192.0.2.0/24"}}`), spec},
+
+		{"replace the Node", add, jsonCall("PUT", path, corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: own.Name}}), "cannot update"},
+		{"delete the Node", add, call{verb: "DELETE", path: path}, "cannot delete"},
+		{"register a Node", add, jsonCall("POST", "/api/v1/nodes", cluster.NewNode(own.Name+"-3")), "cannot create"},
+	}
+	// The status subresource writes metadata too.
+	for _, tw := range []twin{
+		{"add an annotation", state, annotate("taintd.io/other", `"x"`), notItsAnnotation},
+		{"change an annotation", state, annotate("note", `"b"`), notItsAnnotation},
+		{"remove an annotation", annotate("taintd.io/state", "null"), annotate("note", "null"), notItsAnnotation},
+		{"write a pause", annotate("taintd.io/pause", "null"), annotate("taintd.io/pause", `"release"`), notItsAnnotation},
+		{"write a clear", annotate("taintd.io/clear", "null"), annotate("taintd.io/clear", `"gpu"`), notItsAnnotation},
+		{"add a label", state, merge(`{"metadata":{"labels":{"taintd.io/state":"x"}}}`), metadata},
+		{"change a label", state, merge(`{"metadata":{"labels":{"team":"b"}}}`), metadata},
+		{"remove the labels", state, merge(`{"metadata":{"labels":null}}`), metadata},
+		{"add a finalizer", state, merge(`{"metadata":{"finalizers":["example.com/keep","taintd.io/x"]}}`), metadata},
+		{"remove a finalizer", state, merge(`{"metadata":{"finalizers":null}}`), metadata},
+		{"add an owner", state, merge(`{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"Node","name":"gone","uid":"1"}]}}`), metadata},
+	} {
+		twins = append(twins, tw, twin{tw.name + " through the status", at(tw.allowed, sick.path), at(tw.forbidden, sick.path), tw.refusal})
+	}
+	token := plane.TokenFor(t, own.Name)
+	checkTwins(t, token, twins)
+
+	// A policy that runs out of its CEL budget refuses, so a crowded Node must stay within it.
+	own.Edit(func(n *corev1.Node) {
+		for i := range 1000 {
+			n.Labels[fmt.Sprint("example.com/label-", i)], n.Annotations[fmt.Sprint("example.com/note-", i)] = "x", strings.Repeat("x", 200)
+		}
+		for i := range 100 {
+			n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: fmt.Sprint("example.com/", i), Effect: corev1.TaintEffectNoSchedule})
+		}
+	})
+	rig.Must(t, state.try(t, token))
+}
+
+func TestTheTokenOnSlots(t *testing.T) {
+	own, other := twoNodes(t)
+	const leases = "/apis/coordination.k8s.io/v1/namespaces/taintd/leases"
+	type lease = coordinationv1.Lease
+	slot := func(n *rig.Node, index int, edits ...func(*lease)) *lease {
+		l := budget.NewLease(budget.NoSchedule, budget.Pool("test="+own.Name), index, n.Name, n.Get().UID)
+		for _, edit := range edits {
+			edit(l)
+		}
+		return l
+	}
+	take := func(edits ...func(*lease)) call { return jsonCall("POST", leases, slot(own, 9, edits...)) }
+	update := func(l *lease, edit func(*lease)) call {
+		l = l.DeepCopy()
+		edit(l)
+		return jsonCall("PUT", leases+"/"+l.Name, l)
+	}
+	free := func(l *lease) call { return call{verb: "DELETE", path: leases + "/" + l.Name} }
+	store := func(l *lease) *lease {
+		stored, err := kube.Decode[lease](plane.Client.Post().AbsPath(leases).Body([]byte(jsonCall("", "", l).body)).Do(t.Context()))
+		rig.Must(t, err)
+		return stored
+	}
+	disown := func(l *lease) { l.OwnerReferences = nil }
+	renew := func(l *lease) { l.Spec.RenewTime = new(metav1.NowMicro()) }
+	giveTo := func(n *rig.Node) func(*lease) {
+		return func(l *lease) {
+			theirs := slot(n, 0)
+			l.Labels, l.OwnerReferences, l.Spec = theirs.Labels, theirs.OwnerReferences, theirs.Spec
+		}
+	}
+	mine, theirs, ownerless := store(slot(own, 0)), store(slot(other, 1)), store(slot(other, 2, disown))
+	myOrphan := store(slot(own, 3, disown))
+	election := store(&lease{ObjectMeta: metav1.ObjectMeta{Name: own.Name}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &own.Name}})
+
+	const notItsSlot, notItsName, form = "not a slot of the Node", "the holder and the only owner", "the form of a slot"
+	checkTwins(t, plane.TokenFor(t, own.Name), []twin{
+		{"take for another", take(), jsonCall("POST", leases, slot(other, 9)), notItsName},
+		{"take for another by an update", take(), update(slot(other, 9), renew), notItsName},
+		{"another holder", take(), take(func(l *lease) { l.Spec.HolderIdentity = &other.Name }), notItsName},
+		{"another owner", take(), take(func(l *lease) { l.OwnerReferences[0].Name = other.Name }), notItsName},
+		{"a second owner", take(), take(func(l *lease) { l.OwnerReferences = append(l.OwnerReferences, theirs.OwnerReferences...) }), notItsName},
+		{"no owner", take(), take(disown), notItsName},
+		{"another's label", take(), take(func(l *lease) { l.Labels = theirs.Labels }), notItsName},
+		{"a finalizer", take(), take(func(l *lease) { l.Finalizers = []string{"example.com/keep"} }), form},
+		{"another name", take(), take(func(l *lease) { l.Name = "leader" }), form},
+		{"another effect's label", jsonCall("POST", leases, budget.NewLease(budget.NoExecute, "", 1<<40, own.Name, own.Get().UID)),
+			take(func(l *lease) { l.Labels[budget.EffectLabel] = "NoExecute" }), form},
+		{"hide from the pool's count", take(), take(func(l *lease) { delete(l.Labels, "taintd.io/pool") }), form},
+		{"an expiry", take(), take(func(l *lease) { l.Spec.LeaseDurationSeconds = new(int32(1)) }), form},
+		{"another namespace", take(), jsonCall("POST", strings.Replace(leases, "/taintd/", "/kube-node-lease/", 1), slot(own, 9)), "cannot create"},
+
+		{"renew another's", update(mine, renew), update(theirs, renew), notItsSlot},
+		{"take over another's", update(mine, giveTo(own)), update(theirs, giveTo(own)), notItsSlot},
+		{"take over an ownerless one", update(myOrphan, giveTo(own)), update(ownerless, giveTo(own)), notItsSlot},
+		{"hand its own over", update(mine, renew), update(mine, giveTo(other)), notItsName},
+		{"disown its own", update(mine, renew), update(mine, disown), notItsName},
+		{"pin its own", update(mine, renew), update(mine, func(l *lease) { l.Finalizers = []string{"example.com/keep"} }), form},
+
+		{"free another's", free(mine), free(theirs), notItsSlot},
+		{"free one that has an owner", free(ownerless), free(theirs), notItsSlot},
+		{"delete what is no slot", free(ownerless), free(election), notItsSlot},
+		{"free them all", free(mine), call{verb: "DELETE", path: leases}, "cannot deletecollection"},
+	})
+}
+
+func TestTheTokenOnEventsAndReads(t *testing.T) {
+	own, other := twoNodes(t)
+	record := func(edit func(*corev1.Event)) call {
+		e := corev1.Event{
+			ObjectMeta:     metav1.ObjectMeta{Name: "taintd.1", Namespace: metav1.NamespaceDefault},
+			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: own.Name},
+			Source:         corev1.EventSource{Component: "taintd", Host: own.Name}, ReportingController: "taintd.io/agent", ReportingInstance: own.Name,
+		}
+		edit(&e)
+		return jsonCall("POST", "/api/v1/namespaces/"+e.Namespace+"/events", e)
+	}
+	allowed, nodes := record(func(*corev1.Event) {}), call{verb: "GET", path: "/api/v1/nodes/" + other.Name}
+	const notItsNode, form = "only about the Node", "the form of taintd's"
+	checkTwins(t, plane.TokenFor(t, own.Name), []twin{
+		{"about another Node", allowed, record(func(e *corev1.Event) { e.InvolvedObject.Name = other.Name }), notItsNode},
+		{"about another kind", allowed, record(func(e *corev1.Event) { e.InvolvedObject.Kind = "PersistentVolume" }), notItsNode},
+		{"about a second object", allowed, record(func(e *corev1.Event) { e.Related = &corev1.ObjectReference{Kind: "Node", Name: other.Name} }), notItsNode},
+		{"as the kubelet", allowed, record(func(e *corev1.Event) { e.Source.Component = "kubelet" }), form},
+		{"as another controller", allowed, record(func(e *corev1.Event) { e.ReportingController = "kubelet" }), form},
+		{"from another host", allowed, record(func(e *corev1.Event) { e.Source.Host = other.Name }), form},
+		{"from another instance", allowed, record(func(e *corev1.Event) { e.ReportingInstance = other.Name }), form},
+		{"with a finalizer", allowed, record(func(e *corev1.Event) { e.Finalizers = []string{"example.com/keep"} }), form},
+		{"in another namespace", allowed, record(func(e *corev1.Event) { e.Namespace, e.InvolvedObject.Namespace = "taintd", "taintd" }), "cannot create"},
+		{"read Secrets", nodes, call{verb: "GET", path: "/api/v1/namespaces/taintd/secrets"}, "cannot list"},
+		{"read pods", nodes, call{verb: "GET", path: "/api/v1/namespaces/taintd/pods"}, "cannot list"},
+		{"change the configuration", allowed, call{"PATCH", "/api/v1/namespaces/taintd/configmaps/taintd", "application/merge-patch+json", "{}"}, "cannot patch"},
+		{"make a pod", allowed, jsonCall("POST", "/api/v1/namespaces/default/pods", cluster.NewPod(own.Name, own.Name)), "cannot create"},
+	})
+}
+
+func TestTheTokenOnTokens(t *testing.T) {
+	own, other := twoNodes(t)
+	const account = "/api/v1/namespaces/taintd/serviceaccounts/taintd/token"
+	type request = authenticationv1.TokenRequest
+	node := authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: own.Name}
+	ask := func(edit func(*request)) call {
+		r := request{Spec: authenticationv1.TokenRequestSpec{BoundObjectRef: new(node), ExpirationSeconds: new(int64(30 * 24 * 3600))}}
+		edit(&r)
+		return jsonCall("POST", account, r)
+	}
+	renewal := ask(func(*request) {})
+	wantRefusal(t, "a pod's token", renewal.send(t, plane.TokenFor(t, own.Name), false), "renewed by its kubelet")
+
+	// Only a pod that runs as the account can have its tokens bound to it.
+	pod := cluster.NewPod(own.Name, own.Name)
+	pod.Spec.ServiceAccountName = rig.Account
+	rig.Must(t, plane.Client.Post().Namespace(rig.Namespace).Resource("pods").Body(pod).Do(t.Context()).Error())
+	const notItsNode = "must be bound to the Node"
+	checkTwins(t, plane.TokenBoundTo(t, &node), []twin{
+		{"for another Node", renewal, ask(func(r *request) { r.Spec.BoundObjectRef.Name = other.Name }), notItsNode},
+		{"for a pod", renewal, ask(func(r *request) { r.Spec.BoundObjectRef.Kind = "Pod" }), notItsNode},
+		{"unbound", renewal, ask(func(r *request) { r.Spec.BoundObjectRef = nil }), notItsNode},
+		{"for too long", ask(func(r *request) { r.Spec.ExpirationSeconds = nil }), ask(func(r *request) { *r.Spec.ExpirationSeconds++ }), "30 days"},
+		{"for another audience", renewal, ask(func(r *request) { r.Spec.Audiences = []string{"vault"} }), "no audiences"},
+		{"with the audience credited to nobody", renewal, ask(func(r *request) {
+			r.Spec.Audiences, r.ManagedFields = []string{"vault"}, []metav1.ManagedFieldsEntry{{}}
+		}), "no audiences"},
+		{"of another account", renewal, call{"POST", strings.Replace(account, "taintd/token", "default/token", 1), renewal.contentType, renewal.body}, "cannot create"},
+	})
+}

@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/taintd/taintd/internal/kube"
+)
+
+// The agent's namespace and service account in deploy/daemonset.yaml.
+const (
+	Namespace = "taintd"
+	Account   = "taintd"
+)
+
+// Install applies a manifest, and waits until its admission policies are in force.
+// It returns a token of the agent's service account that names no node.
+func (c *Cluster) Install(ctx context.Context, manifest string) (token string, err error) {
+	if _, err := c.Kubectl(ctx, "apply", "--warnings-as-errors", "-f", manifest); err != nil {
+		return "", err
+	}
+	if token, err = RequestToken(ctx, c.Client, Namespace, nil); err != nil {
+		return "", err
+	}
+	client, err := kube.NewClient(c.As(token))
+	if err != nil {
+		return "", err
+	}
+	// The API server loads policies a moment after they are stored, and in order. This is the last.
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		if _, err = RequestToken(ctx, client, Namespace, nil); err != nil && strings.Contains(err.Error(), "names no node") {
+			return token, nil
+		}
+	}
+	return "", fmt.Errorf("the policy taintd-token of %s is not in force; the last request's error: %v", manifest, err) //nolint:errorlint // it may be nil
+}
+
+// PodToken returns a token such as the DaemonSet's pod on a node has. The Node
+// need not exist, and may be deleted and registered again.
+func (c *Cluster) PodToken(ctx context.Context, namespace, node string) (string, error) {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "token-"},
+		Spec: corev1.PodSpec{
+			NodeName: node, ServiceAccountName: Account, Containers: []corev1.Container{{Name: "main", Image: "none"}},
+			Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+		},
+	}
+	if err := c.Client.Post().Namespace(namespace).Resource("pods").Body(pod).Do(ctx).Into(pod); err != nil {
+		return "", err
+	}
+	return RequestToken(ctx, c.Client, namespace, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name})
+}
+
+// RequestToken returns a token of the agent's account. It lasts while the object does, if there is one.
+func RequestToken(ctx context.Context, client rest.Interface, namespace string, object *authenticationv1.BoundObjectReference) (string, error) {
+	body, err := json.Marshal(authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{BoundObjectRef: object}})
+	if err != nil {
+		return "", err
+	}
+	answer, err := kube.Decode[authenticationv1.TokenRequest](client.Post().Namespace(namespace).Resource("serviceaccounts").
+		Name(Account).SubResource("token").SetHeader("Content-Type", "application/json").Body(body).Do(ctx))
+	if err != nil {
+		return "", err
+	}
+	return answer.Status.Token, nil
+}
