@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/taintd/taintd/internal/catalog"
+	"github.com/taintd/taintd/internal/credentials"
 	"github.com/taintd/taintd/internal/text"
 )
 
@@ -46,6 +47,7 @@ func failed(code int, err error) error {
 
 func main() {
 	catalog.ServeChild()
+	credentials.ServeChild()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	err := newRoot().ExecuteContext(ctx)
 	stop()
