@@ -136,3 +136,18 @@ groups:
         annotations:
           summary: An agent has refused its configuration.
           description: 'The agent of {{ or $labels.node $labels.instance }} runs on an older configuration, and its next start will fail.'
+
+      # A token is renewed at least daily, and a server may cut its life to an hour.
+      - alert: TaintdTokenExpiring
+        expr: |
+          (
+            taintd_token_expiry_timestamp_seconds - time() < 7 * 86400
+            and taintd_token_expiry_timestamp_seconds == taintd_token_expiry_timestamp_seconds offset 26h
+          )
+          or taintd_token_expiry_timestamp_seconds - time() < 1800
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: An agent's token is not being renewed.
+          description: 'The token of {{ or $labels.node $labels.instance }} {{ if gt $value 0.0 }}expires in {{ $value | humanizeDuration }}{{ else }}has expired{{ end }}.'

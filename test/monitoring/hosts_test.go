@@ -1,0 +1,85 @@
+//go:build e2e
+
+package monitoring
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/crypto/bcrypt"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/client-go/util/cert"
+
+	"github.com/taintd/taintd/internal/hosttest"
+	"github.com/taintd/taintd/test/internal/rig"
+)
+
+const password = "for this test"
+
+// A member is a Node, its agent, and the captured tree that it probes.
+type member struct {
+	node  *rig.Node
+	agent *rig.Agent
+	host  *hosttest.Host
+}
+
+func newMember(t *testing.T, name, config string) member {
+	m := member{node: plane.FutureNode(t, name), host: hosttest.New(t)}
+	m.node.Register()
+	m.agent = m.node.NewAgent(m.host.Root, config)
+	return m
+}
+
+// poison is a memory fault that counts at once.
+func (m member) poison() {
+	m.host.Log("Memory failure: 0x51: recovery action for dirty LRU page: Recovered")
+}
+
+// newEquipped returns a host under systemd with all the hardware that has metrics.
+func newEquipped(t *testing.T, name string) member {
+	m := newMember(t, name, "")
+	h := m.host.Server()
+	for file, value := range map[string]string{"array_state": "clean", "level": "raid1", "raid_disks": "2", "degraded": "0"} {
+		h.Write("sys/block/md127/md/"+file, value+"\n")
+	}
+	h.Write("sys/devices/system/edac/mc/mc0/ce_count", "3\n")
+	h.Write("sys/devices/system/edac/mc/mc0/ue_count", "0\n")
+	h.GPUs(2)
+	h.Driver()
+	h.Answer(hosttest.NVML{Count: 2})
+
+	for _, disk := range []string{"nvme1n1", "sda", "sdb", "sdc", "sdd", "sde"} {
+		h.Write("dev/"+disk, "")
+	}
+	const smartctl = `#!/bin/sh
+echo '{"smart_status":{"passed":true},"nvme_smart_health_information_log":{"available_spare":100,"available_spare_threshold":10,"percentage_used":3}}'`
+	dir := t.TempDir()
+	rig.Must(t, os.WriteFile(dir+"/smartctl", []byte(smartctl), 0o755))
+	m.agent.Wrapper = []string{"env", "PATH=" + dir}
+	m.agent.Use(plane.As(plane.TokenBoundTo(t, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: name})))
+	return m
+}
+
+// protect puts an agent behind TLS and a password, and returns its certificate's file.
+func protect(t *testing.T, a *rig.Agent) string {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("taintd", []net.IP{{127, 0, 0, 1}}, nil)
+	rig.Must(t, err)
+	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
+	rig.Must(t, err)
+	config := fmt.Appendf(nil, "tls_server_config: {cert_file: tls.crt, key_file: tls.key}\nbasic_auth_users: {prometheus: %q}\n", hash)
+	dir := t.TempDir()
+	for name, content := range map[string][]byte{"tls.crt": certificate, "tls.key": key, "web.yaml": config} {
+		rig.Must(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+	}
+	a.Args = append(a.Args, "--web-config-file", dir+"/web.yaml")
+	return dir + "/tls.crt"
+}
+
+// onOwnTmpfs runs an agent as PID 1 of namespaces of its own, in which dir is a
+// small tmpfs. The mount ends with the agent.
+func onOwnTmpfs(a *rig.Agent, dir string) {
+	a.Wrapper = []string{"unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-ec", `mount -t tmpfs -o size=8m tmpfs "$0"; exec "$@"`, dir}
+}

@@ -1,0 +1,297 @@
+# For `promtool test rules`. A target with a node label stands for a pod, and one
+# with only an instance for a host under systemd. A case fails on any alert of its
+# name that it does not list, so each further target is one that must not fire.
+rule_files: [../../../deploy/chart/files/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a taint that is applied, for as long as it is
+    interval: 1m
+    input_series:
+      - {series: 'taintd_taint{instance="pod",node="gpu-1",group="disk",reason="LowSpace",effect="NoSchedule",state="applied"}', values: _ 1x4 stale}
+      - {series: 'taintd_taint{instance="host",group="disk",reason="LowSpace",effect="NoSchedule",state="applied"}', values: _ 1x4 stale}
+      - {series: 'taintd_taint{instance="observing",group="disk",reason="LowSpace",effect="NoSchedule",state="wanted"}', values: 1x9}
+      - {series: 'taintd_taint{instance="degraded",group="disk",reason="LowSpace",effect="PreferNoSchedule",state="applied"}', values: 1x9}
+      - {series: 'taintd_taint{instance="yielded",group="disk",reason="LowSpace",effect="NoSchedule",state="applied"}', values: 1x9}
+      - {series: 'taintd_yielded{instance="yielded"}', values: 1x9}
+      - {series: 'taintd_yielded{instance="host"}', values: 0x9}
+    alert_rule_test:
+      - {alertname: TaintdNodeTainted, eval_time: 0m, exp_alerts: []}
+      - alertname: TaintdNodeTainted
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: pod, node: gpu-1, group: disk, reason: LowSpace}
+            exp_annotations:
+              summary: A node is out of service.
+              description: 'gpu-1 takes no new pods: disk is LowSpace.'
+          - exp_labels: {severity: warning, instance: host, group: disk, reason: LowSpace}
+            exp_annotations:
+              summary: A node is out of service.
+              description: 'host takes no new pods: disk is LowSpace.'
+      - {alertname: TaintdNodeTainted, eval_time: 6m, exp_alerts: []}
+
+  - name: an eviction that is coming or overdue
+    interval: 1m
+    input_series:
+      - {series: 'taintd_eviction_due_timestamp_seconds{instance="host",group="disk"}', values: 300x6 stale}
+      - {series: 'taintd_taint_planned{instance="host",group="disk",effect="NoSchedule"}', values: 1x9}
+      - {series: 'taintd_eviction_due_timestamp_seconds{instance="dry-run",group="disk"}', values: 300x9}
+    alert_rule_test:
+      - alertname: TaintdEvictionPending
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: host, group: disk}
+            exp_annotations:
+              summary: A node's pods are about to be evicted.
+              description: 'The pods of host are due for eviction in 4m 0s, for a fault of disk.'
+      - alertname: TaintdEvictionPending
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: host, group: disk}
+            exp_annotations:
+              summary: A node's pods are about to be evicted.
+              description: 'The pods of host are due for eviction in 0s, for a fault of disk.'
+      - {alertname: TaintdEvictionPending, eval_time: 7m, exp_alerts: []}
+
+  - name: an eviction under way
+    interval: 1m
+    input_series:
+      - {series: 'taintd_taint{instance="host",group="disk",reason="ReadOnly",effect="NoExecute",state="applied"}', values: _ 1x4}
+      - {series: 'taintd_taint{instance="host",group="disk",reason="ReadOnly",effect="NoSchedule",state="applied"}', values: 1x5}
+      - {series: 'taintd_taint{instance="observing",group="disk",reason="LowSpace",effect="NoExecute",state="wanted"}', values: 1x5}
+      - {series: 'taintd_taint{instance="yielded",group="disk",reason="LowSpace",effect="NoExecute",state="applied"}', values: 1x5}
+      - {series: 'taintd_yielded{instance="yielded"}', values: 1x5}
+    alert_rule_test:
+      - {alertname: TaintdNodeEvicting, eval_time: 0m, exp_alerts: []}
+      - alertname: TaintdNodeEvicting
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: host, group: disk, reason: ReadOnly}
+            exp_annotations:
+              summary: A node evicts its pods.
+              description: 'host evicts its pods: disk is ReadOnly.'
+
+  - name: one alert for all that wait, but for those that cannot read the budget
+    interval: 1m
+    input_series:
+      - {series: 'taintd_budget_waiting{instance="a",effect="NoSchedule"}', values: 1x9 0}
+      - {series: 'taintd_budget_waiting{instance="b",effect="NoSchedule"}', values: 1x9 0}
+      - {series: 'taintd_api_errors_total{instance="a",operation="slots"}', values: 7x10}
+      - {series: 'taintd_budget_waiting{instance="a",effect="NoExecute"}', values: 0x10}
+      - {series: 'taintd_budget_waiting{instance="forbidden",effect="NoSchedule"}', values: 1x10}
+      - {series: 'taintd_api_errors_total{instance="forbidden",operation="slots"}', values: 0+6x10}
+    alert_rule_test:
+      - {alertname: TaintdBudgetExhausted, eval_time: 4m, exp_alerts: []}
+      - alertname: TaintdBudgetExhausted
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, effect: NoSchedule}
+            exp_annotations:
+              summary: The budget keeps taints from sick nodes.
+              description: 'Nodes that wait for a NoSchedule slot: 2.'
+      - {alertname: TaintdBudgetExhausted, eval_time: 10m, exp_alerts: []}
+
+  - name: four taints in two hours, across a restart
+    interval: 1m
+    input_series:
+      - {series: 'taintd_taints_added_total{instance="host",group="gpu",effect="NoSchedule"}', values: 0x9 1x19 2x9 0x9 1x19 2x120}
+      - {series: 'taintd_taints_added_total{instance="thrice",group="gpu",effect="NoSchedule"}', values: 0x9 1x19 2x19 3x140}
+      - {series: 'taintd_taints_added_total{instance="degraded",group="gpu",effect="PreferNoSchedule"}', values: 0+1x190}
+    alert_rule_test:
+      - {alertname: TaintdNodeFlapping, eval_time: 65m, exp_alerts: []}
+      - alertname: TaintdNodeFlapping
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: host, group: gpu}
+            exp_annotations:
+              summary: A node keeps going out of service and coming back.
+              description: 'host was tainted for gpu 4 times in 2 hours.'
+      - {alertname: TaintdNodeFlapping, eval_time: 140m, exp_alerts: []}
+
+  - name: a pause that outlasts an upgrade
+    interval: 5m
+    input_series:
+      - {series: 'taintd_paused{instance="a",pod="old"}', values: 1x71 stale}
+      - {series: 'taintd_paused{instance="a",pod="new"}', values: _x73 1x73 0x3}
+      - {series: 'taintd_paused{instance="resumed"}', values: 1x70 0 1x80}
+    alert_rule_test:
+      - {alertname: TaintdPausedTooLong, eval_time: 11h59m, exp_alerts: []}
+      - alertname: TaintdPausedTooLong
+        eval_time: 12h
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: A node has been paused for 12 hours.
+              description: 'a is still paused, so no new fault would taint it.'
+      - {alertname: TaintdPausedTooLong, eval_time: 12h16m, exp_alerts: []}
+
+  - name: a taint that cannot be written
+    interval: 1m
+    input_series:
+      - {series: 'taintd_taint_planned{instance="host",group="disk",effect="NoSchedule"}', values: 1x12}
+      - {series: 'taintd_taint{instance="host",group="disk",reason="LowSpace",effect="NoSchedule",state="applied"}', values: _x12 1}
+      - {series: 'taintd_taint{instance="host",group="disk",reason="LowSpace",effect="PreferNoSchedule",state="applied"}', values: 1x11}
+      - {series: 'taintd_budget_waiting{instance="host",effect="NoSchedule"}', values: 0x12}
+      - {series: 'taintd_budget_waiting{instance="host",effect="NoExecute"}', values: 1x12}
+      - {series: 'taintd_taint_planned{instance="forbidden",group="disk",effect="NoSchedule"}', values: 1x11 stale}
+      - {series: 'taintd_budget_waiting{instance="forbidden",effect="NoSchedule"}', values: 1x12}
+      - {series: 'taintd_api_errors_total{instance="forbidden",operation="slots"}', values: 0+6x12}
+    alert_rule_test:
+      - {alertname: TaintdTaintNotApplied, eval_time: 9m, exp_alerts: []}
+      - alertname: TaintdTaintNotApplied
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: host, group: disk, effect: NoSchedule}
+            exp_annotations:
+              summary: A sick node cannot be tainted.
+              description: 'host should have a NoSchedule taint for disk, and does not.'
+          - exp_labels: {severity: critical, instance: forbidden, group: disk, effect: NoSchedule}
+            exp_annotations:
+              summary: A sick node cannot be tainted.
+              description: 'forbidden should have a NoSchedule taint for disk, and does not.'
+      - {alertname: TaintdTaintNotApplied, eval_time: 12m, exp_alerts: []}
+
+  - name: a taint that is held back on purpose
+    interval: 1m
+    input_series:
+      - {series: 'taintd_taint{instance="observing",group="disk",reason="LowSpace",effect="NoSchedule",state="wanted"}', values: 1x20}
+      - {series: 'taintd_enforcing{instance="observing"}', values: 0x20}
+      - {series: 'taintd_taint{instance="one-check-observes",group="disk",reason="LowSpace",effect="NoSchedule",state="wanted"}', values: 1x20}
+      - {series: 'taintd_enforcing{instance="one-check-observes"}', values: 1x20}
+      - {series: 'taintd_taint{instance="paused",group="disk",reason="LowSpace",effect="NoSchedule",state="wanted"}', values: 1x20}
+      - {series: 'taintd_paused{instance="paused"}', values: 1x20}
+      - {series: 'taintd_taint{instance="yielded",group="disk",reason="LowSpace",effect="NoSchedule",state="wanted"}', values: 1x20}
+      - {series: 'taintd_yielded{instance="yielded"}', values: 1x20}
+      - {series: 'taintd_taint_planned{instance="waiting",group="disk",effect="NoSchedule"}', values: 1x20}
+      - {series: 'taintd_budget_waiting{instance="waiting",effect="NoSchedule"}', values: 1x20}
+      - {series: 'taintd_api_errors_total{instance="waiting",operation="slots"}', values: 3x20}
+      - {series: 'taintd_taint_planned{instance="applied",group="disk",effect="NoSchedule"}', values: 1x20}
+      - {series: 'taintd_taint{instance="applied",group="disk",reason="LowSpace",effect="NoSchedule",state="applied"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: TaintdTaintNotApplied, eval_time: 20m, exp_alerts: []}
+
+  - name: a check that stays blind
+    interval: 1m
+    input_series:
+      - {series: 'taintd_check_status{instance="host",check="disk.smart",subject="sda",status="unknown"}', values: 1x15 0}
+      - {series: 'taintd_check_status{instance="host",check="gpu.driver",status="unknown"}', values: 1x15 0}
+      - {series: 'taintd_check_status{instance="host",check="disk.space",subject="/data",status="unknown"}', values: 1x5 0 1x9}
+      - {series: 'taintd_check_status{instance="host",check="disk.raid",subject="md0",status="skipped"}', values: 1x16}
+      - {series: 'taintd_check_status{instance="yielded",check="disk.smart",subject="sda",status="unknown"}', values: 1x16}
+      - {series: 'taintd_yielded{instance="yielded"}', values: 1x16}
+    alert_rule_test:
+      - {alertname: TaintdCheckBlind, eval_time: 14m, exp_alerts: []}
+      - alertname: TaintdCheckBlind
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: host, check: disk.smart, subject: sda}
+            exp_annotations:
+              summary: A check cannot measure, and would miss a fault.
+              description: 'disk.smart is blind to sda on host.'
+          - exp_labels: {severity: warning, instance: host, check: gpu.driver}
+            exp_annotations:
+              summary: A check cannot measure, and would miss a fault.
+              description: 'gpu.driver is blind on host.'
+      - {alertname: TaintdCheckBlind, eval_time: 16m, exp_alerts: []}
+
+  - name: an agent that stays away
+    interval: 1m
+    input_series:
+      - {series: 'up{job="taintd",instance="host"}', values: 0x10 1}
+      - {series: 'up{job="taintd",instance="rebooted"}', values: 0x7 1x3}
+      - {series: 'up{job="other",instance="host"}', values: 0x11}
+    alert_rule_test:
+      - {alertname: TaintdAgentDown, eval_time: 9m, exp_alerts: []}
+      - alertname: TaintdAgentDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: taintd, instance: host}
+            exp_annotations:
+              summary: An agent does not answer.
+              description: 'The agent of host cannot be scraped. If it has stopped, no taint is added or removed there.'
+      - {alertname: TaintdAgentDown, eval_time: 11m, exp_alerts: []}
+
+  - name: no target at all
+    interval: 1m
+    input_series:
+      - {series: 'up{job="taintd",instance="host"}', values: 0x19 stale}
+      - {series: 'up{job="other",instance="host"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: TaintdAgentsAbsent, eval_time: 19m, exp_alerts: []}
+      - alertname: TaintdAgentsAbsent
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: taintd}
+            exp_annotations:
+              summary: Prometheus knows of no agent.
+              description: 'No target has job="taintd", so the agents are not being watched.'
+
+  - name: an agent that stays unready
+    interval: 1m
+    input_series:
+      - {series: 'taintd_ready{instance="host"}', values: 0x15 1}
+      - {series: 'taintd_yielded{instance="host"}', values: 0x16}
+      - {series: 'taintd_ready{instance="yielded"}', values: 0x16}
+      - {series: 'taintd_yielded{instance="yielded"}', values: 1x16}
+    alert_rule_test:
+      - {alertname: TaintdAgentNotReady, eval_time: 14m, exp_alerts: []}
+      - alertname: TaintdAgentNotReady
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: host}
+            exp_annotations:
+              summary: An agent runs, and cannot act.
+              description: 'The agent of host cannot keep its Node up to date.'
+      - {alertname: TaintdAgentNotReady, eval_time: 16m, exp_alerts: []}
+
+  - name: a file that stays bad
+    interval: 1m
+    input_series:
+      - {series: 'taintd_config_last_reload_successful{instance="host"}', values: 1 0x5 1}
+    alert_rule_test:
+      - {alertname: TaintdBadReload, eval_time: 5m, exp_alerts: []}
+      - alertname: TaintdBadReload
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: host}
+            exp_annotations:
+              summary: An agent has refused its configuration.
+              description: 'The agent of host runs on an older configuration, and its next start will fail.'
+      - {alertname: TaintdBadReload, eval_time: 7m, exp_alerts: []}
+
+  - name: a long token that is not renewed
+    interval: 5m
+    input_series:
+      - {series: 'taintd_token_expiry_timestamp_seconds{instance="host"}', values: 432000x330}
+      - {series: 'taintd_token_expiry_timestamp_seconds{instance="renewed-daily"}', values: 432000x287 518400x42}
+      - {series: 'taintd_token_expiry_timestamp_seconds{instance="time-enough"}', values: 2592000x330}
+    alert_rule_test:
+      - {alertname: TaintdTokenExpiring, eval_time: 26h, exp_alerts: []}
+      - alertname: TaintdTokenExpiring
+        eval_time: 27h
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: host}
+            exp_annotations:
+              summary: An agent's token is not being renewed.
+              description: 'The token of host expires in 3d 21h 0m 0s.'
+
+  - name: a short token that is not renewed
+    interval: 1m
+    input_series:
+      - {series: 'taintd_token_expiry_timestamp_seconds{instance="host"}', values: 3600x70}
+      - {series: 'taintd_token_expiry_timestamp_seconds{instance="renewed"}', values: 3600+60x70}
+    alert_rule_test:
+      - {alertname: TaintdTokenExpiring, eval_time: 40m, exp_alerts: []}
+      - alertname: TaintdTokenExpiring
+        eval_time: 41m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: host}
+            exp_annotations:
+              summary: An agent's token is not being renewed.
+              description: 'The token of host expires in 19m 0s.'
+      - alertname: TaintdTokenExpiring
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: host}
+            exp_annotations:
+              summary: An agent's token is not being renewed.
+              description: 'The token of host has expired.'
