@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/config"
 	"github.com/taintd/taintd/internal/host/boot"
@@ -23,8 +25,12 @@ import (
 	"github.com/taintd/taintd/internal/runner"
 )
 
-// tick is the precision of the policy's timers.
-const tick = time.Second
+const (
+	// tick is the precision of the policy's timers.
+	tick = time.Second
+	// calmTick is the pace while no timer runs. News wakes the loop at once.
+	calmTick = 5 * time.Second
+)
 
 // Options is what an Agent needs.
 type Options struct {
@@ -37,30 +43,42 @@ type Options struct {
 	// Cluster is nil for an agent that stands alone.
 	Cluster *rest.Config
 	DryRun  bool
+	// Timing is the budget's. The zero value is the default.
+	Timing budget.Timing
+	// Self and Running tell this agent from others. By default they ask the host.
+	Self    process.ID
+	Running func(process.ID) bool
 	Version string
 	Log     *slog.Logger
 }
 
-// Agent is one node's agent. Only view and stepped are used outside the loop.
+// Agent is one node's agent. Only view, stepped and looks are used outside the loop.
 type Agent struct {
 	Options
-	runner    *runner.Runner
-	metrics   *metrics.Metrics
-	client    *node.Client
-	processes *process.Table
-	boot      string
+	runner   *runner.Runner
+	metrics  *metrics.Metrics
+	client   *node.Client
+	boot     string
+	bootTime time.Time
+	locked   bool
 
 	view    atomic.Pointer[metrics.View]
 	stepped atomic.Int64
+	// looks asks for a step, and brings a channel to close after it.
+	looks chan chan struct{}
 
-	policy    policy.Config
-	configErr error
-	state     policy.State
-	verdict   policy.Verdict
+	policy policy.Config
+	// custom names the custom checks, and everCustom also those of earlier configurations.
+	custom, everCustom []string
+	configErr          error
+	state              policy.State
+	verdict            policy.Verdict
 
 	// node is nil until it is seen, and while it does not exist.
 	node     *corev1.Node
 	watchErr error
+	stored   stored
+	pause    *node.Pause
 	// loaded is true once the state on the Node has been taken over.
 	loaded, yielded bool
 	loadedFrom      string
@@ -72,24 +90,28 @@ type Agent struct {
 
 // New starts the probes, which run until ctx ends.
 func New(ctx context.Context, o Options) (*Agent, error) {
-	a := &Agent{Options: o, policy: o.Config.Policy(), writes: newWrites(), watchErr: check.ErrNotRead}
-	a.metrics = metrics.New(o.Checks, a.view.Load)
-	for _, operation := range []string{node.OpWatch, node.OpTaints, node.OpConditions, node.OpEvents} {
+	a := &Agent{Options: o, writes: newWrites(), watchErr: check.ErrNotRead, looks: make(chan chan struct{})}
+	a.metrics = metrics.New(o.Checks, a.look)
+	for _, operation := range []string{node.OpWatch, node.OpTaints, node.OpConditions, node.OpEvents, node.OpSlots} {
 		a.metrics.APIErrors.WithLabelValues(operation)
 	}
-	a.metrics.Reloads.WithLabelValues("success")
-	a.metrics.Reloads.WithLabelValues("failure")
+	a.configure(o.Config)
 
 	var err error
 	if a.boot, err = boot.ID(o.Root); err != nil {
 		return nil, err
 	}
-	if a.processes, err = process.Open(o.Root); err != nil {
-		return nil, err
+	if o.Running == nil {
+		table, err := process.Open(o.Root)
+		if err != nil {
+			return nil, err
+		}
+		a.Self, a.Running = table.Self, table.Running
 	}
 	if o.Cluster != nil {
 		a.client, err = node.NewClient(node.Options{
-			Config: o.Cluster, Name: o.NodeName, Namespace: o.Namespace, Log: o.Log,
+			Config: o.Cluster, Name: o.NodeName, Namespace: o.Namespace, Timing: cmp.Or(o.Timing, budget.DefaultTiming()), Log: o.Log,
+			Added:  a.metrics.Added,
 			Failed: func(operation string) { a.metrics.APIErrors.WithLabelValues(operation).Inc() },
 		})
 		if err != nil {
@@ -98,6 +120,11 @@ func New(ctx context.Context, o Options) (*Agent, error) {
 	}
 	if a.runner, err = runner.Start(ctx, runner.Options{Checks: o.Checks, Root: o.Root, NodeName: o.NodeName, Settings: o.Config.Settings(), Cluster: o.Cluster != nil}); err != nil {
 		return nil, err
+	}
+	if err := process.Lock(); err != nil {
+		a.Log.Warn("a hang of the disk that holds this program can stall it", "error", err)
+	} else {
+		a.locked = true
 	}
 	a.step(ctx)
 	return a, nil
@@ -112,13 +139,15 @@ func (a *Agent) Run(ctx context.Context) {
 		go a.client.Watch(ctx, updates)
 		background.Go(func() { a.client.SendEvents(ctx) })
 	}
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
+	timer := time.NewTimer(tick)
+	defer timer.Stop()
 	for {
+		var looked chan struct{}
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-timer.C:
+		case looked = <-a.looks:
 		case <-a.runner.Changed():
 		case reload := <-a.Reloads:
 			a.reload(ctx, reload)
@@ -128,6 +157,29 @@ func (a *Agent) Run(ctx context.Context) {
 			a.wrote(done)
 		}
 		a.step(ctx)
+		if looked != nil {
+			close(looked)
+		}
+		timer.Reset(a.pace())
+	}
+}
+
+// pace returns the time to the next step, should nothing happen.
+func (a *Agent) pace() time.Duration {
+	timed := slices.ContainsFunc(a.state.Tracks, func(t policy.Track) bool { return t.Held != 0 || t.Crossed != [3]time.Duration{} })
+	if timed || a.pause != nil || a.yielded || a.writes.work.Pending() || !a.view.Load().Status.Ready {
+		return tick
+	}
+	return calmTick
+}
+
+func (a *Agent) configure(c *config.Config) {
+	a.Config, a.policy, a.custom = c, c.Policy(), c.CustomGroups()
+	for _, group := range a.custom {
+		if !slices.Contains(a.everCustom, group) {
+			a.everCustom = append(a.everCustom, group)
+			a.metrics.Group(group)
+		}
 	}
 }
 
@@ -137,7 +189,7 @@ func (a *Agent) reload(ctx context.Context, r config.Reload) {
 		a.Log.Error("the configuration is bad, so the one before it stays in force", "error", r.Err)
 		return
 	}
-	a.Config, a.policy = r.Config, r.Config.Policy()
+	a.configure(r.Config)
 	a.runner.Configure(ctx, r.Config.Settings())
 	a.metrics.Reloads.WithLabelValues("success").Inc()
 	a.Log.Info("configuration reloaded")
@@ -146,10 +198,12 @@ func (a *Agent) reload(ctx context.Context, r config.Reload) {
 // step takes the latest findings through the policy, and on to the Node.
 func (a *Agent) step(ctx context.Context) {
 	in := policy.Input{Boot: a.boot, Now: boot.Now()}
-	own := node.Ownership{Prefix: a.Config.TaintPrefix}
+	a.setClock(in.Now)
+	own := node.Ownership{Prefix: a.Config.TaintPrefix, Custom: a.everCustom}
+	resumed := false
 	if a.node != nil {
-		own = a.takeOver(own)
-		in.Applied, in.ControlPlane = own.Applied(a.node), node.ControlPlane(a.node)
+		own, resumed = a.takeOver(own), a.readPause()
+		in.Applied, in.ControlPlane, in.Paused = own.Applied(a.node), node.ControlPlane(a.node), a.pause != nil
 	}
 	applied := in.Applied
 	if a.client == nil || a.DryRun {
@@ -161,10 +215,11 @@ func (a *Agent) step(ctx context.Context) {
 	a.state, a.verdict = policy.Step(a.policy, a.state, in)
 	a.tellProbes()
 	if a.writing() && a.node != nil {
-		a.write(ctx, node.Plan{
-			Node: a.node, Ownership: own, Taints: a.verdict.Taints, OpenGate: a.verdict.Settled, Cleared: a.cleared != "",
-			State: node.State{Agent: a.processes.Self, State: a.state},
-		})
+		plan := a.plan(own, applied)
+		plan.Resumed = resumed
+		a.write(ctx, plan)
+	} else {
+		a.writes.work = node.Work{}
 	}
 	a.publish(ctx, own, applied)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/taintd/taintd/internal/host/boot"
+	"github.com/taintd/taintd/internal/metrics"
 	"github.com/taintd/taintd/internal/report"
 	"github.com/taintd/taintd/internal/text"
 )
@@ -20,6 +21,23 @@ func (a *Agent) Stalled(limit time.Duration) error {
 		return fmt.Errorf("the agent's loop has not run for %s", idle.Truncate(time.Second))
 	}
 	return nil
+}
+
+// look returns the view after one more step, since a calm loop leaves its
+// figures to age. A loop that is stuck gives the last one.
+func (a *Agent) look() *metrics.View {
+	if a.Stalled(100*time.Millisecond) != nil {
+		looked, late := make(chan struct{}), time.After(time.Second)
+		select {
+		case a.looks <- looked:
+			select {
+			case <-looked:
+			case <-late:
+			}
+		case <-late:
+		}
+	}
+	return a.view.Load()
 }
 
 // Handler serves /metrics, /healthz, /readyz and /status.
@@ -37,7 +55,7 @@ func (a *Agent) Handler() http.Handler {
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { answer(w, a.view.Load().Status.Problems) })
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_ = report.WriteJSON(w, a.view.Load().Status) // fails only when the client has gone
+		_ = report.WriteJSON(w, a.look().Status) // fails only when the client has gone
 	})
 	return mux
 }

@@ -20,6 +20,7 @@ func (a *Agent) publish(ctx context.Context, own node.Ownership, applied []polic
 	status := report.Status{
 		Report: report.New(a.verdict, own.Prefix), Applied: []report.Taint{},
 		Node: a.NodeName, Version: a.Version, Mode: string(a.Config.Mode), Writes: a.writing(), Problems: a.problems(),
+		Pause: a.pause, Waiting: append([]node.Wait{}, a.writes.work.Waiting...), Next: append([]node.Next{}, a.next()...),
 	}
 	a.logChanges(ctx, status)
 	if !a.verdict.Reported {
@@ -36,10 +37,14 @@ func (a *Agent) publish(ctx context.Context, own node.Ownership, applied []polic
 	if a.configErr != nil {
 		status.ConfigError = a.configErr.Error()
 	}
+	var planned []policy.Taint
+	if a.writing() {
+		planned = a.planned(applied)
+	}
 	log := a.runner.Log()
 	a.view.Store(&metrics.View{
-		Status: status, Wanted: a.verdict.Wanted, Applied: applied, Runs: a.runner.Runs(),
-		Yielded: a.yielded, LogReadable: log.Err() == nil, LogLost: log.Lost(),
+		Status: status, Wanted: a.verdict.Wanted, Planned: planned, Applied: applied, Runs: a.runner.Runs(),
+		Yielded: a.yielded, Locked: a.locked, LogReadable: log.Err() == nil, LogLost: log.Lost(),
 	})
 	a.stepped.Store(int64(boot.Now()))
 }
@@ -55,7 +60,7 @@ func (a *Agent) problems() []string {
 	}
 	errs := []error{a.watchErr}
 	if a.writing() {
-		errs = append(errs, a.writes.trial.err, a.writes.taints.err, a.writes.conditions.err)
+		errs = append(errs, a.writes.trial.err, a.writes.taints.err, a.writes.conditions.err, a.writes.slots.err)
 	}
 	for _, err := range errs {
 		if err != nil && !slices.Contains(problems, err.Error()) {

@@ -10,6 +10,13 @@ import (
 	"github.com/taintd/taintd/probes"
 )
 
+// stored is the state on the Node, decoded once for each version of it.
+type stored struct {
+	node.State
+	annotation string
+	err        error
+}
+
 func (a *Agent) see(u node.Update) {
 	switch a.watchErr = u.Err; {
 	case u.Err != nil:
@@ -24,11 +31,16 @@ func (a *Agent) see(u node.Update) {
 // younger agent, to which this one yielded, has gone. It returns own with the
 // keys that the state records.
 func (a *Agent) takeOver(own node.Ownership) node.Ownership {
-	stored, err := node.ReadState(a.node)
+	annotation := a.node.Annotations[node.StateAnnotation]
+	if annotation != a.stored.annotation {
+		a.stored.annotation = annotation
+		a.stored.State, a.stored.err = node.ReadState(a.node)
+	}
+	stored, err := a.stored.State, a.stored.err
 	own.Recorded = stored.Keys
 
 	other := stored.Agent
-	yield := !a.DryRun && stored.Boot == a.boot && other.Younger(a.processes.Self) && a.processes.Running(other)
+	yield := !a.DryRun && stored.Boot == a.boot && other.Younger(a.Self) && a.Running(other)
 	if yield && !a.yielded {
 		a.Log.Warn("a younger agent has this Node, so this one yields and only reports", "pid", other.PID)
 	} else if a.yielded && !yield {
@@ -36,8 +48,7 @@ func (a *Agent) takeOver(own node.Ownership) node.Ownership {
 		a.loaded = false
 	}
 	// Until this agent's first write, an older one is still in charge.
-	annotation := a.node.Annotations[node.StateAnnotation]
-	overtaken := !yield && !a.DryRun && !a.writes.begun && other != a.processes.Self && annotation != a.loadedFrom
+	overtaken := !yield && !a.DryRun && !a.writes.begun && other != a.Self && annotation != a.loadedFrom
 	if a.yielded = yield; a.loaded && !overtaken {
 		return own
 	}

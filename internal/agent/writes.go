@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/taintd/taintd/internal/node"
+	"github.com/taintd/taintd/internal/policy"
 )
 
 // A finding that wavers changes the state's timers again and again. Writes of
@@ -22,12 +23,16 @@ const (
 
 // writes paces the writes to the Node, of which one is in flight at most.
 type writes struct {
-	done           chan outcome
-	busy           bool
+	done chan outcome
+	busy bool
+	// writing has the taints of the plan in flight.
+	writing []policy.Taint
+	// work is what was last found to need writing.
+	work           node.Work
 	all, stateOnly *rate.Limiter
 	// begun is true once the first write has been made, or found needless.
-	begun                     bool
-	trial, taints, conditions attempts
+	begun                            bool
+	trial, taints, conditions, slots attempts
 	// mayTaint is true once the credentials have been seen to.
 	mayTaint bool
 }
@@ -66,31 +71,36 @@ type outcome struct {
 func (a *Agent) write(ctx context.Context, plan node.Plan) {
 	w := &a.writes
 	if w.busy {
+		if policy.Relieves(w.writing, plan.Taints) {
+			a.client.Interrupt()
+		}
 		return
 	}
-	a.client.Settle(plan.Node)
-	urgent, stateChanged, conditionsChanged := plan.Urgent(), plan.StateChanged(), plan.ConditionsChanged()
-	if !urgent && !stateChanged {
+	work := a.client.Assess(plan)
+	w.work = work
+	if !work.Urgent && !work.State && !work.Upkeep && !work.Retry {
 		w.taints = attempts{}
 	}
-	if !conditionsChanged {
+	if !work.Conditions {
 		w.conditions = attempts{}
+	}
+	if !work.Upkeep && work.Waiting == nil {
+		w.slots = attempts{}
 	}
 	// A healthy start makes one write, when there is a verdict to write.
 	routine := w.begun || a.verdict.Reported
 	conditions := w.conditions.due()
-	w.begun = routine && (w.begun || !stateChanged)
+	w.begun = routine && (w.begun || !work.State)
 
 	switch {
-	case !urgent && !w.mayTaint && w.trial.due():
-		w.busy = true
-		go func() {
-			w.done <- outcome{trial: true, Result: node.Result{Err: a.client.MayTaint(ctx, plan.Node, plan.Ownership.Prefix)}}
-		}()
+	case !work.Urgent && !w.mayTaint && w.trial.due():
+		w.busy, w.writing = true, nil
+		go func() { w.done <- outcome{trial: true, Result: node.Result{Err: a.client.MayTaint(ctx, plan)}} }()
 	case !w.taints.due() || w.all.Tokens() < 1:
-	case urgent || (routine && ((conditions && conditionsChanged) || (stateChanged && w.stateOnly.Allow()))):
+	case work.Urgent || work.Retry ||
+		(routine && ((conditions && work.Conditions) || (work.Upkeep && w.slots.due()) || (work.State && w.stateOnly.Allow()))):
 		w.all.Allow()
-		w.busy = true
+		w.busy, w.writing = true, plan.Taints
 		go func() {
 			w.done <- outcome{Result: a.client.Write(ctx, plan, conditions), plan: plan, conditions: conditions}
 		}()
@@ -108,6 +118,7 @@ func (a *Agent) wrote(o outcome) {
 	if a.node != nil {
 		a.node = node.Newer(a.node, o.Node)
 	}
+	w.slots.record(o.SlotErr)
 	if errors.Is(o.Err, node.ErrOutdated) {
 		return
 	}

@@ -54,7 +54,13 @@ func SlotOf(lease *coordinationv1.Lease) Slot {
 }
 
 func slotName(effect Effect, pool Pool, index int) string {
-	return fmt.Sprintf("taintd-%s-%s-%d", strings.ToLower(string(effect)), pool.hash(), index)
+	return fmt.Sprintf("%s%s-%d", namePrefix(effect), pool.hash(), index)
+}
+
+func namePrefix(effect Effect) string { return "taintd-" + strings.ToLower(string(effect)) + "-" }
+
+func owner(node string, uid types.UID) []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node, UID: uid}}
 }
 
 // NewLease returns the Lease by which a Node holds a slot. It has no expiry,
@@ -67,7 +73,7 @@ func NewLease(effect Effect, pool Pool, index int, node string, uid types.UID) *
 			Name:            slotName(effect, pool, index),
 			Labels:          map[string]string{EffectLabel: string(effect), poolLabel: pool.hash(), nodeLabel: string(uid)},
 			Annotations:     map[string]string{poolAnnotation: string(pool)},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node, UID: uid}},
+			OwnerReferences: owner(node, uid),
 		},
 		Spec: coordinationv1.LeaseSpec{HolderIdentity: &node, AcquireTime: &now, RenewTime: &now},
 	}

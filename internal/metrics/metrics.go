@@ -6,12 +6,14 @@ package metrics
 import (
 	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/node"
 	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/internal/report"
 	"github.com/taintd/taintd/internal/runner"
@@ -19,12 +21,12 @@ import (
 
 // View is the agent at one moment.
 type View struct {
-	Status          report.Status
-	Wanted, Applied []policy.Taint
-	Runs            []runner.Run
-	Yielded         bool
-	LogReadable     bool
-	LogLost         uint64
+	Status                   report.Status
+	Wanted, Planned, Applied []policy.Taint
+	Runs                     []runner.Run
+	Yielded, Locked          bool
+	LogReadable              bool
+	LogLost                  uint64
 }
 
 // Metrics is the registry, and the counters that others add to.
@@ -32,6 +34,7 @@ type Metrics struct {
 	APIErrors *prometheus.CounterVec
 	Reloads   *prometheus.CounterVec
 
+	added    *prometheus.CounterVec
 	registry *prometheus.Registry
 	view     func() *View
 	// values has the help of each measured value.
@@ -40,20 +43,34 @@ type Metrics struct {
 
 // New returns Metrics that call view at each scrape.
 func New(checks []check.Spec, view func() *View) *Metrics {
-	counter := func(name, help, label string) *prometheus.CounterVec {
-		return prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: "taintd", Name: name, Help: help}, []string{label})
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: "taintd", Name: name, Help: help}, labels)
 	}
 	m := &Metrics{
 		APIErrors: counter("api_errors_total", "Requests to the API server that failed.", "operation"),
 		Reloads:   counter("config_reloads_total", "Times that the configuration file was read again.", "result"),
+		added:     counter("taints_added_total", "Taints that this agent has added.", "group", "effect"),
 		registry:  prometheus.NewRegistry(), view: view, values: map[string]string{},
 	}
 	for _, spec := range checks {
 		maps.Copy(m.values, spec.Values)
+		m.Group(policy.GroupOf(spec.Name))
 	}
-	m.registry.MustRegister(m, m.APIErrors, m.Reloads, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.Reloads.WithLabelValues("success")
+	m.Reloads.WithLabelValues("failure")
+	m.registry.MustRegister(m, m.APIErrors, m.Reloads, m.added, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
+
+// Group starts a group's counters at 0, or increase() would miss its first taint.
+func (m *Metrics) Group(name string) {
+	for _, effect := range []policy.Effect{policy.PreferNoSchedule, policy.NoSchedule, policy.NoExecute} {
+		m.added.WithLabelValues(name, string(effect))
+	}
+}
+
+// Added counts a taint.
+func (m *Metrics) Added(t policy.Taint) { m.added.WithLabelValues(t.Group, string(t.Effect)).Inc() }
 
 // Handler serves the metrics.
 func (m *Metrics) Handler() http.Handler {
@@ -90,6 +107,19 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 				prometheus.Labels{"group": t.Group, "effect": string(t.Effect), "reason": t.Reason, "state": state})
 		}
 	}
+	for _, t := range v.Planned {
+		gauge("taint_planned", "1 for each taint that this agent means to write: those wanted, less what observe mode and a pause hold back.", 1,
+			prometheus.Labels{"group": t.Group, "effect": string(t.Effect)})
+	}
+	for _, effect := range []policy.Effect{policy.NoSchedule, policy.NoExecute} {
+		gauge("budget_waiting", "1 while the budget holds back an effect.",
+			oneIf(slices.ContainsFunc(v.Status.Waiting, func(w node.Wait) bool { return w.Effect == effect })), prometheus.Labels{"effect": string(effect)})
+	}
+	for _, next := range v.Status.Next {
+		if next.Action == policy.Evict {
+			gauge("eviction_due_timestamp_seconds", "When a group's NoExecute is due, while one is coming.", float64(next.At.Unix()), prometheus.Labels{"group": next.Group})
+		}
+	}
 	for _, run := range v.Runs {
 		labels := prometheus.Labels{"check": run.Check}
 		gauge("check_duration_seconds", "Time that the check's latest probe took.", run.Took.Seconds(), labels)
@@ -98,6 +128,8 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	gauge("build_info", "The agent's version.", 1, prometheus.Labels{"version": v.Status.Version})
 	gauge("ready", "1 when /readyz answers 200.", oneIf(v.Status.Ready), nil)
 	gauge("enforcing", "1 when the mode is enforce and this agent writes to the Node.", oneIf(v.Status.Writes && v.Status.Mode == "enforce"), nil)
+	gauge("paused", "1 while an operator has paused the Node.", oneIf(v.Status.Pause != nil), nil)
+	gauge("executable_locked", "1 if the agent's executable is locked in memory.", oneIf(v.Locked), nil)
 	gauge("yielded", "1 while a younger agent has the Node.", oneIf(v.Yielded), nil)
 	gauge("config_last_reload_successful", "0 while the configuration file is bad and an older one is in force.", oneIf(v.Status.ConfigError == ""), nil)
 	gauge("kernel_log_readable", "1 while the kernel log is being followed.", oneIf(v.LogReadable), nil)

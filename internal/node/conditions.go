@@ -35,17 +35,14 @@ func OwnCondition(kind corev1.NodeConditionType) bool {
 
 func groups() []string { return slices.Sorted(maps.Keys(conditionTypes)) }
 
-// ConditionsChanged reports whether the Node has other conditions than the plan's.
-func (p Plan) ConditionsChanged() bool { return len(outdatedConditions(p)) > 0 }
-
 // outdatedConditions returns new versions of those that differ from the plan.
 // The message does not count, since its figures change all the time.
 func outdatedConditions(p Plan) []corev1.NodeCondition {
 	now, applied := metav1.Now(), p.Ownership.Applied(p.Node)
 	var outdated []corev1.NodeCondition
-	for _, group := range groups() {
+	for _, group := range append(groups(), p.State.Outlook.Custom...) {
 		want := corev1.NodeCondition{
-			Type: conditionTypes[group], Status: corev1.ConditionFalse, LastHeartbeatTime: now, LastTransitionTime: now,
+			Type: ConditionType(group), Status: corev1.ConditionFalse, LastHeartbeatTime: now, LastTransitionTime: now,
 			Reason: "NotTainted", Message: fmt.Sprintf("taintd has no NoSchedule taint for %s on this node", group),
 		}
 		for _, t := range p.Taints {
@@ -59,6 +56,13 @@ func outdatedConditions(p Plan) []corev1.NodeCondition {
 		}
 		if have.Status != want.Status || have.Reason != want.Reason {
 			outdated = append(outdated, want)
+		}
+	}
+	// That of a custom check which has been removed goes. It is given no status.
+	for _, have := range p.Node.Status.Conditions {
+		if strings.HasPrefix(string(have.Type), customPrefix) &&
+			!slices.ContainsFunc(p.State.Outlook.Custom, func(group string) bool { return ConditionType(group) == have.Type }) {
+			outdated = append(outdated, corev1.NodeCondition{Type: have.Type})
 		}
 	}
 	return outdated
@@ -85,8 +89,13 @@ type statusPatch struct {
 		ResourceVersion string `json:"resourceVersion"`
 	} `json:"metadata"`
 	Status struct {
-		Conditions []corev1.NodeCondition `json:"conditions"`
+		Conditions []conditionPatch `json:"conditions"`
 	} `json:"status"`
+}
+
+type conditionPatch struct {
+	corev1.NodeCondition
+	Directive string `json:"$patch,omitempty"`
 }
 
 // writeConditions writes those that choose picks, and returns the newest Node seen.
@@ -95,7 +104,14 @@ func (c *Client) writeConditions(ctx context.Context, p Plan, choose func(Plan) 
 	defer cancel()
 	for state := p.Node.Annotations[StateAnnotation]; ; {
 		var patch statusPatch
-		patch.Metadata.ResourceVersion, patch.Status.Conditions = p.Node.ResourceVersion, choose(p)
+		patch.Metadata.ResourceVersion = p.Node.ResourceVersion
+		for _, chosen := range choose(p) {
+			change := conditionPatch{NodeCondition: chosen}
+			if chosen.Status == "" {
+				change.Directive = "delete"
+			}
+			patch.Status.Conditions = append(patch.Status.Conditions, change)
+		}
 		// New state means that a younger agent may have taken over.
 		if len(patch.Status.Conditions) == 0 || p.Node.Annotations[StateAnnotation] != state {
 			return p.Node, nil

@@ -18,14 +18,15 @@ const (
 	eventAttempts = 8
 )
 
-// announce logs and queues an Event for each taint that a plan changed.
+// announce logs and queues an Event for each change that a plan made.
 func (c *Client) announce(p Plan) {
 	before, after := p.Ownership.Taints(p.Node), p.wanted()
 	for _, t := range without(after, before) {
 		why := ""
 		for _, cause := range p.Taints {
-			if p.Ownership.Prefix+cause.Group == t.Key {
+			if p.Ownership.Prefix+cause.Group == t.Key && string(cause.Effect) == string(t.Effect) {
 				why = cause.Message
+				c.Added(cause)
 			}
 		}
 		c.Log.Warn("taint added", "taint", t.ToString(), "cause", why)
@@ -35,6 +36,23 @@ func (c *Client) announce(p Plan) {
 		c.Log.Info("taint removed", "taint", t.ToString())
 		c.queue(p.Node, corev1.EventTypeNormal, "TaintRemoved", "Removed "+t.ToString())
 	}
+	for _, w := range p.State.Outlook.Waiting {
+		if told := p.Stored.waitFor(w.Effect); told == nil || told.Reason != w.Reason {
+			c.Log.Warn("held back by the budget", "effect", w.Effect, "reason", w.Reason, "detail", p.whyWaiting)
+			c.queue(p.Node, corev1.EventTypeWarning, "TaintHeldBack", fmt.Sprintf("%s is held back (%s): %s", w.Effect, w.Reason, p.whyWaiting))
+		}
+	}
+	if p.Cleared {
+		c.queue(p.Node, corev1.EventTypeNormal, "Cleared", "Cleared by an operator: "+p.Node.Annotations[ClearAnnotation])
+	}
+	switch was, is := p.Stored.paused(), p.State.paused(); {
+	case is && !was:
+		c.Log.Warn("paused", "request", text.Cut(p.Node.Annotations[PauseAnnotation], 400))
+		c.queue(p.Node, corev1.EventTypeNormal, "Paused", "Paused by an operator: "+p.Node.Annotations[PauseAnnotation])
+	case was && !is:
+		c.Log.Info("resumed")
+		c.queue(p.Node, corev1.EventTypeNormal, "Resumed", "The pause has ended")
+	}
 }
 
 func (c *Client) queue(n *corev1.Node, kind, reason, message string) {
@@ -43,7 +61,7 @@ func (c *Client) queue(n *corev1.Node, kind, reason, message string) {
 		// The name is fixed here, so that a retry cannot make a second Event.
 		ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("taintd.%x.%s", now.UnixNano(), rand.String(8))},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID},
-		Type:           kind, Reason: reason, Message: text.Cut(message, 1000),
+		Type:           kind, Reason: reason, Message: text.Cut(text.Plain(message), 1000),
 		Source:         corev1.EventSource{Component: "taintd", Host: n.Name},
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 		ReportingController: "taintd.io/agent", ReportingInstance: text.Cut(n.Name, 128),

@@ -13,6 +13,8 @@ type Outlook struct {
 	Mode   string        `json:"mode"`
 	Prefix string        `json:"prefix"`
 	Budget budget.Config `json:"budget"`
+	// Paused is true once the agent has taken in a pause.
+	Paused bool `json:"paused,omitempty"`
 	// Custom names the custom checks.
 	Custom []string `json:"custom,omitempty"`
 	// Next has what is coming for each tainted group, if anything is.
@@ -37,3 +39,17 @@ type Wait struct {
 	// Since is when the Node was first held back.
 	Since time.Time `json:"since"`
 }
+
+// waitFor returns the wait for an effect that the state tells of, or nil.
+func (s State) waitFor(effect policy.Effect) *Wait {
+	if s.Outlook != nil {
+		for _, w := range s.Outlook.Waiting {
+			if w.Effect == effect {
+				return &w
+			}
+		}
+	}
+	return nil
+}
+
+func (s State) paused() bool { return s.Outlook != nil && s.Outlook.Paused }

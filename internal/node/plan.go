@@ -1,7 +1,9 @@
 package node
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,11 +19,16 @@ type Plan struct {
 	Node      *corev1.Node
 	Ownership Ownership
 	Taints    []policy.Taint
-	State     State
+	// Stored is the state on Node, and State the one to write. Its Outlook has the budget.
+	Stored, State State
 	// OpenGate removes the startup gate.
 	OpenGate bool
 	// Cleared removes the request to clear, which State has taken in.
 	Cleared bool
+	// Resumed removes a pause whose time is up.
+	Resumed bool
+
+	whyWaiting string
 }
 
 // wanted returns the taints that the Node should carry of the agent's.
@@ -40,7 +47,7 @@ func (p Plan) wanted() []corev1.Taint {
 
 func (p Plan) annotations() (map[string]string, error) {
 	state := p.State
-	state.Keys = map[string]string{}
+	state.Keys, state.Fence = map[string]string{}, cmp.Or(state.Fence, p.Stored.Fence)
 	for _, t := range p.Taints {
 		state.Keys[p.Ownership.Prefix+t.Group] = t.Group
 	}
@@ -49,14 +56,18 @@ func (p Plan) annotations() (map[string]string, error) {
 	if p.Cleared {
 		annotations[ClearAnnotation] = ""
 	}
+	if p.Resumed {
+		annotations[PauseAnnotation] = ""
+	}
 	return annotations, err
 }
 
 // Urgent reports whether the plan changes taints or answers an operator.
-func (p Plan) Urgent() bool { return p.Cleared || !sameTaints(p.wanted(), p.Ownership.Taints(p.Node)) }
+func (p Plan) Urgent() bool {
+	return p.Cleared || p.Resumed || p.State.paused() != p.Stored.paused() || !sameTaints(p.wanted(), p.Ownership.Taints(p.Node))
+}
 
-// StateChanged reports whether the Node holds another state than the plan's.
-func (p Plan) StateChanged() bool {
+func (p Plan) stateChanged() bool {
 	annotations, _ := p.annotations() // an error comes back when it is written
 	return annotations[StateAnnotation] != p.Node.Annotations[StateAnnotation]
 }
@@ -65,8 +76,13 @@ func (p Plan) StateChanged() bool {
 // the Node only if others changed nothing that the policy looked at.
 func (p Plan) change(n *corev1.Node) (tainter.Change, error) {
 	o := p.Ownership
-	if n.UID != p.Node.UID || ControlPlane(n) != ControlPlane(p.Node) || !sameTaints(o.Taints(n), o.Taints(p.Node)) ||
-		n.Annotations[StateAnnotation] != p.Node.Annotations[StateAnnotation] || n.Annotations[ClearAnnotation] != p.Node.Annotations[ClearAnnotation] {
+	annotated := slices.ContainsFunc([]string{StateAnnotation, ClearAnnotation, PauseAnnotation}, func(key string) bool {
+		now, has := n.Annotations[key]
+		before, had := p.Node.Annotations[key]
+		return now != before || has != had
+	})
+	if claim := p.claim(); annotated || n.UID != claim.UID || claim.Config.Pool(n.Labels) != claim.Pool ||
+		ControlPlane(n) != ControlPlane(p.Node) || !sameTaints(o.Taints(n), o.Taints(p.Node)) {
 		return tainter.Change{}, ErrOutdated
 	}
 	annotations, err := p.annotations()

@@ -30,6 +30,9 @@ type State struct {
 	// Keys has the group of each taint key in use, so that the taints are still
 	// known as the agent's after a change of prefix.
 	Keys map[string]string `json:"keys,omitempty"`
+	// Fence changes before a slot is given back, so that every write which was
+	// planned on that slot is outdated.
+	Fence string `json:"fence,omitempty"`
 	// Outlook is nil in state that an agent with no budget wrote.
 	Outlook *Outlook `json:"outlook,omitempty"`
 	policy.State

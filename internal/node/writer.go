@@ -1,23 +1,34 @@
 // Package node keeps the agent's Node in step with the verdict, and owns the
-// order of the writes: taints and state, conditions, Events.
+// order of the writes: slot, taints and state, conditions, Events.
 package node
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/taintd/taintd/internal/budget"
+	"github.com/taintd/taintd/internal/host/process"
 	"github.com/taintd/taintd/internal/kube"
+	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/tainter"
 )
 
-const requestTimeout = 10 * time.Second
+const (
+	requestTimeout = 10 * time.Second
+	// slotTimeout covers the several requests that taking a slot makes.
+	slotTimeout = 20 * time.Second
+)
 
 // Options is what a Client needs.
 type Options struct {
@@ -25,7 +36,10 @@ type Options struct {
 	Name   string
 	// Namespace is the agent's own.
 	Namespace string
+	Timing    budget.Timing
 	Log       *slog.Logger
+	// Added is told of each taint that is added.
+	Added func(policy.Taint)
 	// Failed is told of each request that fails, by its operation.
 	Failed func(operation string)
 }
@@ -36,9 +50,10 @@ const (
 	OpTaints     = "taints"
 	OpConditions = "conditions"
 	OpEvents     = "events"
+	OpSlots      = "slots"
 )
 
-// Client reads and writes one Node. Write, Settle and MayTaint must not overlap.
+// Client reads and writes one Node. Assess, Write and MayTaint must not overlap.
 type Client struct {
 	Options
 	rest    rest.Interface
@@ -46,6 +61,12 @@ type Client struct {
 	events  chan *corev1.Event
 	// unsure is a plan whose write got no answer, and may have happened.
 	unsure *Plan
+
+	slots *budget.Holder
+	wait  *wait
+	// author is the agent whose state was last seen on the Node.
+	author    process.ID
+	interrupt atomic.Pointer[context.CancelFunc]
 }
 
 // NewClient makes no request yet.
@@ -58,28 +79,82 @@ func NewClient(o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Options: o, rest: client, tainter: t, events: make(chan *corev1.Event, eventQueue)}, nil
+	return &Client{
+		Options: o, rest: client, tainter: t, events: make(chan *corev1.Event, eventQueue),
+		slots: budget.NewHolder(client, o.Namespace, o.Timing),
+	}, nil
+}
+
+// Work is what a Write would do.
+type Work struct {
+	// Urgent is a change of taints, or an answer to an operator.
+	Urgent, State, Conditions bool
+	// Retry is another try for a slot, and Upkeep any other need of the slots.
+	Retry, Upkeep bool
+	// Waiting is the effect that the budget holds back, if any.
+	Waiting []Wait
+}
+
+// Pending reports whether there is anything to do.
+func (w Work) Pending() bool { return w.Urgent || w.State || w.Conditions || w.Retry || w.Upkeep }
+
+// Assess makes no request.
+func (c *Client) Assess(p Plan) Work {
+	c.settle(p.Node)
+	if author := p.Stored.Agent; author != c.author {
+		if c.author == p.State.Agent {
+			c.slots.Doubt()
+		}
+		// The agent before may still have a request on its way.
+		c.slots.Linger()
+		c.author = author
+	}
+	var work Work
+	if w := c.waiting(p); w != nil {
+		p, work.Waiting, work.Retry = p.heldBack(w), []Wait{w.Wait}, !time.Now().Before(w.retryAt)
+	}
+	work.Urgent, work.State, work.Conditions = p.Urgent(), p.stateChanged(), len(outdatedConditions(p)) > 0
+	work.Upkeep = c.slots.Unsettled(p.claim(), p.effects()) || len(c.slots.Spare(p.claim(), p.retained(p.Node))) > 0
+	return work
 }
 
 // A Result is how a Write went.
 type Result struct {
 	// Node is the newest version seen.
 	Node *corev1.Node
-	// Err is about taints and state, ConditionErr about the conditions.
-	Err, ConditionErr error
+	// Err is about taints and state. The other two hold up no write of those.
+	Err, ConditionErr, SlotErr error
 }
 
-// Write carries out a plan. A failure to write conditions holds up no taint.
+// Write carries out as much of a plan as the budget allows.
 func (c *Client) Write(ctx context.Context, p Plan, conditions bool) Result {
 	r := Result{Node: p.Node}
+	if p, r.SlotErr = c.grant(ctx, p); errors.Is(r.SlotErr, ErrOutdated) {
+		return Result{Node: p.Node, Err: ErrOutdated}
+	}
 	// A condition is True only while its taint is there: it falls before the
 	// taint goes, and rises after the taint has come.
 	if conditions {
 		r.Node, r.ConditionErr = c.writeConditions(ctx, p, falling)
 	}
-	if r.Node, r.Err = c.writeTaints(ctx, p, r.Node); r.Err == nil && conditions && r.ConditionErr == nil {
+	retained := p.retained(r.Node)
+	spare := c.slots.Spare(p.claim(), retained)
+	if len(spare) > 0 {
+		p.State.Fence = rand.Text()[:12]
+	}
+	if r.Node, r.Err = c.writeTaints(ctx, p, r.Node); r.Err != nil {
+		// The API server itself is in trouble. When it is back, the budget is asked first.
+		if c.wait != nil && c.wait.Reason == budget.Unreadable {
+			c.wait.retryAt = time.Time{}
+		}
+		return r
+	}
+	if conditions && r.ConditionErr == nil {
 		p.Node = r.Node
 		r.Node, r.ConditionErr = c.writeConditions(ctx, p, outdatedConditions)
+	}
+	if slices.Equal(retained, p.retained(r.Node)) {
+		r.SlotErr = cmp.Or(c.release(ctx, spare), r.SlotErr)
 	}
 	return r
 }
@@ -89,7 +164,7 @@ func (c *Client) writeTaints(ctx context.Context, p Plan, latest *corev1.Node) (
 	defer cancel()
 	written, err := c.tainter.Apply(ctx, latest, func(n *corev1.Node) (tainter.Change, error) {
 		latest = n
-		c.Settle(n)
+		c.settle(n)
 		return p.change(n)
 	})
 	switch {
@@ -108,8 +183,8 @@ func (c *Client) writeTaints(ctx context.Context, p Plan, latest *corev1.Node) (
 	return latest, c.failure(OpTaints, "change the taints of", err)
 }
 
-// Settle announces a write that got no answer, once a Node shows that it happened.
-func (c *Client) Settle(n *corev1.Node) {
+// settle announces a write that got no answer, once a Node shows that it happened.
+func (c *Client) settle(n *corev1.Node) {
 	if p := c.unsure; p != nil && n.UID == p.Node.UID && sameTaints(p.wanted(), p.Ownership.Taints(n)) {
 		c.unsure = nil
 		c.announce(*p)
@@ -117,18 +192,18 @@ func (c *Client) Settle(n *corev1.Node) {
 }
 
 // MayTaint asks the API server, with a write that stores nothing, whether the
-// credentials may add a taint. A kubelet's may patch its Node, and yet may not.
-func (c *Client) MayTaint(ctx context.Context, n *corev1.Node, prefix string) error {
+// credentials may add a taint and take a slot. A kubelet's may patch its Node, and yet may not.
+func (c *Client) MayTaint(ctx context.Context, p Plan) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	trial := corev1.Taint{Key: prefix + "trial", Effect: corev1.TaintEffectPreferNoSchedule}
-	_, err := c.tainter.Apply(ctx, n, func(*corev1.Node) (tainter.Change, error) {
+	trial := corev1.Taint{Key: p.Ownership.Prefix + "trial", Effect: corev1.TaintEffectPreferNoSchedule}
+	_, err := c.tainter.Apply(ctx, p.Node, func(*corev1.Node) (tainter.Change, error) {
 		return tainter.Change{Owns: func(key string) bool { return key == trial.Key }, Taints: []corev1.Taint{trial}, DryRun: true}, nil
 	})
 	if err != nil {
 		return c.failure(OpTaints, "change the taints of", err)
 	}
-	return nil
+	return c.slotFailure(c.slots.Try(ctx, p.claim()))
 }
 
 func refused(err error) bool {

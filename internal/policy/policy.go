@@ -49,6 +49,8 @@ type Input struct {
 	// Applied are the agent's taints as last seen on the Node.
 	Applied      []Taint
 	ControlPlane bool
+	// Paused ends eviction, and stops its clock.
+	Paused bool
 }
 
 // Verdict is what should be done about it.
@@ -59,6 +61,8 @@ type Verdict struct {
 	Taints []Taint
 	// Wanted are those that it would carry if no check were in observe mode.
 	Wanted []Taint
+	// Next has what is coming for the groups in Taints.
+	Next []Next
 	// Reported is true once every check has reported.
 	Reported bool
 	// Settled is true when, in addition, no delay hides a coming NoSchedule.
@@ -116,6 +120,7 @@ func Step(cfg Config, prev State, in Input) (State, Verdict) {
 	enforced := slices.DeleteFunc(slices.Clone(all), func(s standing) bool { return s.rule.Observe })
 	_, verdict.Wanted = taints(cfg, state.Groups, all, in)
 	state.Groups, verdict.Taints = taints(cfg, state.Groups, enforced, in)
+	verdict.Next = forecast(cfg, state.Groups, verdict.Taints, enforced, in)
 	return state, verdict
 }
 

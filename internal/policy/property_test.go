@@ -172,11 +172,7 @@ func TestARestartChangesNoTaint(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := randomWorld(t)
 		wander(t, w, func([]Taint) {})
-		// Restarted straight after the write of NoSchedule, an agent counts from
-		// the write and not from seeing it, which is one step sooner.
-		for w.step(); w.state.Groups["disk"].Unconfirmed || w.state.Groups["memory"].Unconfirmed; {
-			w.step()
-		}
+		w.step()
 		twin := *w
 		twin.restart()
 		for range 30 {

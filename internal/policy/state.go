@@ -58,12 +58,11 @@ type Hold struct {
 
 // Group is the state of one taint key.
 type Group struct {
-	Reason          string        `json:"reason,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// NoScheduleSince is the eviction clock. It runs while the group is fatal
+	// and its NoSchedule is seen on the Node.
 	NoScheduleSince time.Duration `json:"noScheduleSince,omitempty"`
 	Evicting        bool          `json:"evicting,omitempty"`
-	// Unconfirmed means that NoSchedule has not been seen on the Node yet. It
-	// is not stored, because stored state arrives together with its taints.
-	Unconfirmed bool `json:"-"`
 }
 
 type trackKey struct{ check, subject string }

@@ -62,10 +62,16 @@ func taints(cfg Config, prev map[string]Group, all []standing, in Input) (map[st
 			taint.Message += ": " + lead.finding.Message
 		}
 
-		if lead.Held == probes.Warning {
+		applied := Has(in.Applied, name, NoSchedule)
+		// A group that was held back rises only on what is seen now, not on a
+		// fault that is waiting out clearAfter, or has gone out of sight.
+		stale := !applied && Has(in.Applied, name, PreferNoSchedule) && !slices.ContainsFunc(all, func(s standing) bool {
+			return GroupOf(s.Check) == name && s.Held >= probes.Critical && s.finding.Status >= probes.Critical
+		})
+		if lead.Held == probes.Warning || stale {
 			g, taint.Effect = Group{Reason: g.Reason}, PreferNoSchedule
 		} else {
-			g.clock(Has(in.Applied, name, NoSchedule), in.Now)
+			g.NoScheduleSince = since(g.NoScheduleSince, lead.Held == probes.Fatal && applied && !in.Paused, in.Now)
 			g.Evicting = lead.Held == probes.Fatal && evicts(cfg, g, peers, Has(in.Applied, name, NoExecute), in)
 		}
 		groups[name], result = g, append(result, taint)
@@ -77,26 +83,30 @@ func taints(cfg Config, prev map[string]Group, all []standing, in Input) (map[st
 	return groups, result
 }
 
-// clock times NoSchedule from when it is seen on the Node. Until then the time
-// follows now, so that the write which adds the taint also stores a start.
-func (g *Group) clock(applied bool, now time.Duration) {
-	if !applied || g.Unconfirmed {
-		g.NoScheduleSince = 0
-	}
-	g.NoScheduleSince, g.Unconfirmed = since(g.NoScheduleSince, true, now), !applied
+func mayEvict(cfg Config, in Input) bool {
+	return cfg.EvictAfter != Never && !in.Paused && (!in.ControlPlane || cfg.EvictControlPlane)
 }
 
 // evicts asks more of a new eviction than of one that is under way.
 func evicts(cfg Config, g Group, fatal []standing, applied bool, in Input) bool {
-	if cfg.EvictAfter == Never || (in.ControlPlane && !cfg.EvictControlPlane) {
-		return false
+	if g.Evicting && applied {
+		return mayEvict(cfg, in) && slices.ContainsFunc(fatal, func(s standing) bool { return s.BlindSince == 0 || in.Now-s.BlindSince < blindLimit })
 	}
-	return slices.ContainsFunc(fatal, func(s standing) bool {
-		if g.Evicting && applied {
-			return s.BlindSince == 0 || in.Now-s.BlindSince < blindLimit
-		}
-		due := s.current && s.finding.Status == probes.Fatal && in.Now-s.FatalSince >= cfg.EvictAfter
+	at := evictsAt(cfg, g, fatal, in)
+	return at != 0 && in.Now >= at
+}
+
+// evictsAt returns when the evidence of this moment would start an eviction, or 0.
+func evictsAt(cfg Config, g Group, tracks []standing, in Input) (at time.Duration) {
+	for _, s := range tracks {
 		// A check that only observes has no NoSchedule to time, and gets no further than Wanted.
-		return due && (s.rule.Observe || (!g.Unconfirmed && in.Now-g.NoScheduleSince >= cfg.EvictAfter))
-	})
+		timed := g.NoScheduleSince != 0 || s.rule.Observe
+		if !mayEvict(cfg, in) || !timed || s.Held != probes.Fatal || !s.current || s.finding.Status != probes.Fatal {
+			continue
+		}
+		if due := max(s.FatalSince, g.NoScheduleSince) + cfg.EvictAfter; at == 0 || due < at {
+			at = due
+		}
+	}
+	return at
 }

@@ -18,6 +18,8 @@ type standing struct {
 	Track
 	rule    Rule
 	finding probes.Finding
+	// measured is the status before evidence and rules.
+	measured probes.Status
 	// current is false when the status rests on nothing measured in this step.
 	current bool
 }
@@ -25,7 +27,7 @@ type standing struct {
 // follow takes one finding through the chain: observed, adjusted, long enough,
 // still held.
 func follow(t Track, f probes.Finding, rule Rule, now time.Duration) standing {
-	blind, waiting := f.Status == probes.Unknown, notReported(f)
+	measured, blind, waiting := f.Status, f.Status == probes.Unknown, notReported(f)
 	if !blind {
 		t.Memo = f.Memo
 	}
@@ -57,7 +59,7 @@ func follow(t Track, f probes.Finding, rule Rule, now time.Duration) standing {
 	}
 	t.FatalSince = since(t.FatalSince, t.Held == probes.Fatal, now)
 	t.BlindSince = since(t.BlindSince, t.Held == probes.Fatal && !current, now)
-	return standing{Track: t, rule: rule, finding: f, current: current}
+	return standing{Track: t, rule: rule, finding: f, measured: measured, current: current}
 }
 
 // since keeps the time at which a condition became true.
@@ -71,11 +73,15 @@ func since(start time.Duration, condition bool, now time.Duration) time.Duration
 	return start
 }
 
+func (t *Track) clearAfter(rule Rule) time.Duration {
+	return rule.ClearAfter << min(max(t.Flaps, 0), maxFlaps)
+}
+
 // debounce times each of warning, critical and fatal by itself, so that a
 // finding which wavers between two of them still counts as the lower.
 func (t *Track) debounce(f probes.Finding, rule Rule, now time.Duration) {
 	crossed := func(level probes.Status) *time.Duration { return &t.Crossed[level-probes.Warning] }
-	before, clearAfter := t.Held, rule.ClearAfter<<min(max(t.Flaps, 0), maxFlaps)
+	before, clearAfter := t.Held, t.clearAfter(rule)
 
 	for level := probes.Warning; level <= probes.Fatal; level++ {
 		start := crossed(level)

@@ -92,7 +92,9 @@ func TestAHealthyAgentMakesNoWritesAfterItsFirst(t *testing.T) {
 		n.Edit(func(n *corev1.Node) { n.Labels["heartbeat"] = time.Now().Format("150405") })
 		a.Rounds("memory.available", 1)
 	}
-	if got, want := slices.Sorted(slices.Values(proxy.Requests())), []string{"GET node", "PATCH node", "PATCH status", "TRY node", "WATCH node"}; !slices.Equal(got, want) {
+	// The Node's slots are listed once more, when a request of an earlier agent can no longer land.
+	got := slices.CompactFunc(slices.Sorted(slices.Values(proxy.Requests())), func(a, b string) bool { return a == b && a == "LIST leases" })
+	if want := []string{"GET node", "LIST leases", "PATCH node", "PATCH status", "TRY lease", "TRY node", "WATCH node"}; !slices.Equal(got, want) {
 		t.Errorf("the agent sent %q, want %q", got, want)
 	}
 }

@@ -1,0 +1,197 @@
+package budget
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/taintd/taintd/internal/kube"
+)
+
+// Why a Node is held back.
+const (
+	Exhausted  = "BudgetExhausted"
+	StormBrake = "StormBrake"
+	// Unreadable is for an error: if the budget cannot be read, the answer is no.
+	Unreadable = "BudgetUnreadable"
+)
+
+// A Refusal is the budget's no.
+type Refusal struct {
+	Reason, Message string
+	// Pause is the time to wait before asking again.
+	Pause time.Duration
+}
+
+const (
+	// Each held slot lengthens the list that waiters read, and so their pause.
+	pausePerSlot = 25 * time.Millisecond
+	// In a pool of more slots than this, only some waiters look for ownerless ones.
+	sweepAll = 100
+)
+
+// Take gets the Node a slot that is within the limit, or is refused, or fails.
+// refusals is how many there have been in a row. Whatever the outcome, a slot
+// may be left for Spare to find.
+func (h *Holder) Take(ctx context.Context, c Claim, effect Effect, refusals int) (*Refusal, error) {
+	// A guess saves a round trip. The count that follows is what makes it safe.
+	limit, known := h.knownLimit(c, effect)
+	guess := known && limit > 0 && effect == NoSchedule && refusals == 0
+	for tries := 2; tries > 0; guess = false {
+		if h.uid != c.UID {
+			if err := h.sync(ctx, c); err != nil {
+				return nil, err
+			}
+		}
+		var slot Slot
+		var err error
+		switch own, _ := h.own(c, effect); {
+		case own != nil:
+			slot, err = h.renew(ctx, *own)
+		case guess:
+			slot, err = h.create(ctx, c, effect, rand.N(limit))
+		default:
+			var refusal *Refusal
+			if slot, refusal, err = h.pick(ctx, c, effect, refusals); refusal != nil {
+				return refusal, nil
+			}
+		}
+		if err == nil {
+			return h.confirm(ctx, c, slot, refusals)
+		} else if !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) {
+			return nil, err
+		}
+		if !guess {
+			tries--
+		}
+	}
+	return &Refusal{Reason: Exhausted, Message: "other nodes took the free slots first", Pause: jitter(h.timing.Wait)}, nil
+}
+
+// pick creates a slot at a free index. Were it the lowest, a storm would be quadratic.
+func (h *Holder) pick(ctx context.Context, c Claim, effect Effect, refusals int) (Slot, *Refusal, error) {
+	include := metav1.IncludeNone
+	limit, _ := h.knownLimit(c, effect)
+	if refusals%3 == 1 && rand.N(limit+1) <= sweepAll {
+		include = metav1.IncludeMetadata
+	}
+	pool, limits, err := h.survey(ctx, c, anyVersion, include, 8*h.pause(limit, 2))
+	if err == nil {
+		err = h.sweep(ctx, pool)
+	}
+	if err != nil {
+		return Slot{}, nil, err
+	}
+	if refusal := h.judge(pool, limits, effect, pool.held(effect), refusals); refusal != nil {
+		return Slot{}, refusal, nil
+	}
+	slot, err := h.create(ctx, c, effect, freeIndex(pool, c.Pool, effect, limits[effect]))
+	return slot, nil, err
+}
+
+// confirm counts the pool, since slots from the time of a higher limit may have
+// any index. Of all who race, the last to write sees every other.
+func (h *Holder) confirm(ctx context.Context, c Claim, slot Slot, refusals int) (*Refusal, error) {
+	pool, limits, err := h.survey(ctx, c, slot.lease.ResourceVersion, metav1.IncludeNone, time.Second)
+	if err != nil {
+		return nil, err
+	}
+	if !pool.names[slot.Name] {
+		h.forget(slot)
+		return nil, fmt.Errorf("the Lease %s was deleted as soon as it was written", slot.Name)
+	}
+	return h.judge(pool, limits, slot.Effect, pool.held(slot.Effect)-1, refusals), nil
+}
+
+// judge refuses a Node that would come on top of so many others.
+func (h *Holder) judge(pool census, limits map[Effect]int, effect Effect, others, refusals int) *Refusal {
+	r := &Refusal{Pause: jitter(h.pause(len(pool.names), refusals))}
+	switch sick := pool.held(NoSchedule); {
+	case others >= limits[effect]:
+		r.Reason, r.Message = Exhausted, fmt.Sprintf("the budget allows %s on %d of the pool's nodes, and %d have it", effect, limits[effect], others)
+	case effect == NoExecute && sick >= limits[NoSchedule] && sick > limits[NoExecute]:
+		r.Reason, r.Message = StormBrake, fmt.Sprintf("all %d NoSchedule slots of the pool are held, which points to a bad check or a shared cause", sick)
+	default:
+		return nil
+	}
+	return r
+}
+
+func (h *Holder) pause(slots, refusals int) time.Duration {
+	return (h.timing.Wait + time.Duration(slots)*pausePerSlot) << min(refusals, 2)
+}
+
+// survey reads the slots and the limits side by side.
+func (h *Holder) survey(ctx context.Context, c Claim, version string, include metav1.IncludeObjectPolicy, sizeAge time.Duration) (census, map[Effect]int, error) {
+	var limits map[Effect]int
+	counted := make(chan error)
+	go func() {
+		var err error
+		limits, err = h.limits(ctx, c, sizeAge)
+		counted <- err
+	}()
+	pool, err := h.api.census(ctx, c.Pool, version, include)
+	if sizeErr := <-counted; err == nil {
+		return pool, limits, sizeErr
+	}
+	return pool, nil, fmt.Errorf("list the pool's Leases: %w", err)
+}
+
+// sweep frees the slots that `kubectl delete node --cascade=orphan` leaves behind.
+func (h *Holder) sweep(ctx context.Context, pool census) error {
+	for _, name := range pool.ownerless {
+		s, err := h.api.get(ctx, name)
+		if err == nil && len(s.lease.OwnerReferences) == 0 && s.Node != "" {
+			var n *metav1.PartialObjectMetadata
+			n, err = kube.Decode[metav1.PartialObjectMetadata](h.api.client.Get().Resource("nodes").Name(s.Node).Do(ctx))
+			if apierrors.IsNotFound(err) || (err == nil && n.UID != s.NodeUID) {
+				err = h.api.remove(ctx, s)
+				delete(pool.names, name)
+			}
+		}
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return fmt.Errorf("free the ownerless Lease %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// freeIndex returns a random one below limit, which is more than the slots held.
+func freeIndex(taken census, pool Pool, effect Effect, limit int) int {
+	for {
+		if index := rand.N(limit); !taken.names[slotName(effect, pool, index)] {
+			return index
+		}
+	}
+}
+
+type poolSize struct {
+	pool  Pool
+	nodes int
+	at    time.Time
+}
+
+// knownLimit makes no request, and so may be out of date.
+func (h *Holder) knownLimit(c Claim, effect Effect) (int, bool) {
+	limit := c.Config.Limit(effect)
+	if limit.Share && (h.size.at.IsZero() || h.size.pool != c.Pool) {
+		return 0, false
+	}
+	return limit.Of(h.size.nodes), true
+}
+
+// limits counts the pool's Nodes if a share needs it, and the last count is too old.
+func (h *Holder) limits(ctx context.Context, c Claim, maxAge time.Duration) (map[Effect]int, error) {
+	if (c.Config.NoSchedule.Share || c.Config.NoExecute.Share) && (h.size.pool != c.Pool || time.Since(h.size.at) >= maxAge) {
+		nodes, err := h.api.size(ctx, c.Pool)
+		if err != nil {
+			return nil, err
+		}
+		h.size = poolSize{c.Pool, nodes, time.Now()}
+	}
+	return map[Effect]int{NoSchedule: c.Config.NoSchedule.Of(h.size.nodes), NoExecute: c.Config.NoExecute.Of(h.size.nodes)}, nil
+}
