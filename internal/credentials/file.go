@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -103,29 +102,35 @@ func replace(path string, data []byte, proceed func() error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // a link stays a link
 	}
-	pending, err := renameio.TempFile(filepath.Dir(path), path)
+	dir, prefix := filepath.Dir(path), "."+filepath.Base(path)+".taintd-"
+	// A writer that was killed, as one on a hung disk is, leaves its file behind.
+	entries, _ := os.ReadDir(dir) // the next call says what is wrong with the directory
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), prefix) {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+	pending, err := os.CreateTemp(dir, prefix+"*")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = pending.Cleanup() }()
-	if _, err := pending.Write(data); err != nil {
-		return err
-	}
-	if err := pending.Sync(); err != nil {
+	defer os.Remove(pending.Name()) // finds nothing after the rename
+	_, err = pending.Write(data)
+	if err := errors.Join(err, pending.Chmod(0o600), pending.Sync(), pending.Close()); err != nil {
 		return err
 	}
 	if err := proceed(); err != nil {
 		return err
 	}
-	if err := pending.CloseAtomicallyReplace(); err != nil {
+	if err := os.Rename(pending.Name(), path); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	parent, err := os.Open(dir)
 	if err != nil {
 		return err
 	}
-	defer dir.Close()
-	return dir.Sync()
+	defer parent.Close()
+	return parent.Sync()
 }
 
 const saveRole = "save"
