@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,8 +20,6 @@ const (
 	// The kernel refuses a read that is too small for a record.
 	maxRecord   = 16 << 10
 	reopenAfter = 5 * time.Second
-	// A plain file gives no event when it grows.
-	filePoll = 200 * time.Millisecond
 )
 
 // Follow reads the log until ctx ends. It calls notify with the device of each
@@ -61,8 +58,10 @@ type reading struct {
 	partial []byte
 }
 
+func (l *Log) path() string { return filepath.Join(l.root, "dev/kmsg") }
+
 func (l *Log) read(ctx context.Context, notify func(device string)) error {
-	file, err := os.OpenFile(filepath.Join(l.root, "dev/kmsg"), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	file, err := os.OpenFile(l.path(), os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
@@ -74,29 +73,12 @@ func (l *Log) read(ctx context.Context, notify func(device string)) error {
 		return err
 	}
 	r := reading{log: l, notify: notify, skip: l.position(), offset: boot.Now() - logNow}
-	return r.drain(ctx, func(buf []byte) (int, error) { return readOrWait(file, buf, r.idle) })
-}
-
-// readOrWait reads once, and calls idle before it sleeps for want of a record.
-func readOrWait(file *os.File, buf []byte, idle func()) (n int, err error) {
-	conn, err := file.SyscallConn()
+	source, err := newSource(ctx, file, &r)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	waitErr := conn.Read(func(fd uintptr) bool {
-		if n, err = unix.Read(int(fd), buf); errors.Is(err, unix.EAGAIN) {
-			idle()
-			return false
-		}
-		return true
-	})
-	switch {
-	case waitErr != nil:
-		return 0, waitErr
-	case n == 0:
-		return 0, io.EOF
-	}
-	return max(n, 0), err
+	defer source.close()
+	return r.drain(ctx, source.read)
 }
 
 func (r *reading) drain(ctx context.Context, read func([]byte) (int, error)) error {
@@ -106,9 +88,6 @@ func (r *reading) drain(ctx context.Context, read func([]byte) (int, error)) err
 		switch {
 		case errors.Is(err, unix.EPIPE), errors.Is(err, unix.EINTR):
 			// After an overrun the next read gives the oldest record left.
-		case errors.Is(err, io.EOF):
-			r.atEnd()
-			time.Sleep(filePoll)
 		case err != nil:
 			return err
 		default:
@@ -123,33 +102,36 @@ func (r *reading) feed(data []byte) {
 		line, rest, whole := bytes.Cut(data, []byte("\n"))
 		r.partial = append(r.partial, line[:min(len(line), maxRecord-len(r.partial))]...)
 		if whole {
-			r.line(string(r.partial))
+			r.line(r.partial)
 			r.partial = r.partial[:0]
 		}
 		data = rest
 	}
 }
 
-func (r *reading) line(line string) {
-	line = strings.TrimSuffix(line, "\r")
-	if line == "" || line[0] == ' ' { // " SUBSYSTEM=block" continues a record
+func (r *reading) line(line []byte) {
+	line = bytes.TrimSuffix(line, []byte("\r"))
+	if len(line) == 0 || line[0] == ' ' { // " SUBSYSTEM=block" continues a record
 		return
 	}
 	rec, err := parseRecord(line)
 	if r.broken = err; err != nil || rec.seq < r.skip {
 		return
 	}
-	// The log's clock drifts from the boot clock, so a new line is timed by its arrival.
-	at := boot.Now()
-	if !r.caughtUp {
-		at = min(at, rec.stamp+r.offset)
-	}
-	if device, matched := r.log.take(rec, at); matched && r.caughtUp {
+	if device, matched := r.log.take(rec, r.when); matched && r.caughtUp {
 		r.notify(device)
 	}
 }
 
-// atEnd is idle for a plain file, whose last record may be cut short.
+// when times a new line by its arrival, since the log's clock drifts from the boot clock.
+func (r *reading) when(stamp time.Duration) time.Duration {
+	if r.caughtUp {
+		return boot.Now()
+	}
+	return min(boot.Now(), stamp+r.offset)
+}
+
+// atEnd is idle for a plain file or a pipe with no writer, whose last record may be cut short.
 func (r *reading) atEnd() {
 	if len(r.partial) > 0 && r.broken == nil {
 		r.broken = fmt.Errorf("its last record, %.60q, is cut short", r.partial)

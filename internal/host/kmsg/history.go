@@ -1,9 +1,11 @@
 package kmsg
 
 import (
+	"container/list"
 	"slices"
 	"time"
 
+	"github.com/taintd/taintd/internal/text"
 	"github.com/taintd/taintd/probes"
 )
 
@@ -34,38 +36,50 @@ func (s Series) Last() uint64 {
 	return s.Events[len(s.Events)-1].Position
 }
 
+func (s *Series) add(event probes.Event, line []byte) {
+	s.Events, s.Text = Append(s.Events, event), text.Cut(string(line[:min(len(line), maxText+1)]), maxText)
+}
+
+func (s Series) clone() Series { return Series{Events: slices.Clone(s.Events), Text: s.Text} }
+
 type series struct {
 	Series
+	// total counts every event, even those that have aged out of Events.
+	total int64
 	// wanted is set once a check has asked for the series.
 	wanted bool
+	// turn is its place in the Log's queue.
+	turn *list.Element
 }
 
 // history keeps each device's lines apart, so that a flood about a pod's
 // volume cannot push out the one line about the system disk.
 type history map[seriesKey]*series
 
-func (h history) add(key seriesKey, event probes.Event, text string) {
-	s := h[key]
+func (l *Log) remember(key seriesKey, event probes.Event, line []byte) {
+	s := l.history[key]
 	if s == nil {
-		if len(h) >= maxSeries {
-			h.evict()
+		if len(l.history) >= maxSeries {
+			l.evict()
 		}
-		s = &series{}
-		h[key] = s
+		s = &series{turn: l.queue.PushBack(key)}
+		l.history[key] = s
 	}
-	s.Events, s.Text = Append(s.Events, event), text
+	l.queue.MoveToBack(s.turn)
+	s.add(event, line)
+	s.total += event.Count
 }
 
 // evict drops the series that has been quiet longest, sparing wanted ones.
-func (h history) evict() {
-	var key seriesKey
-	var victim *series
-	for k, s := range h {
-		if victim == nil || (victim.wanted && !s.wanted) || (victim.wanted == s.wanted && s.Last() < victim.Last()) {
-			key, victim = k, s
+func (l *Log) evict() {
+	victim := l.queue.Front()
+	for e := victim; e != nil; e = e.Next() {
+		if !l.history[e.Value.(seriesKey)].wanted {
+			victim = e
+			break
 		}
 	}
-	delete(h, key)
+	delete(l.history, l.queue.Remove(victim).(seriesKey))
 }
 
 // Append adds an event to a list of bounded length. In a full list the two

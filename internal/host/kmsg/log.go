@@ -3,13 +3,11 @@
 package kmsg
 
 import (
+	"container/list"
 	"errors"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/taintd/taintd/internal/text"
 	"github.com/taintd/taintd/probes"
 )
 
@@ -23,10 +21,13 @@ type Log struct {
 
 	mu      sync.Mutex
 	history history
-	muted   map[string]time.Duration
-	next    uint64
-	lost    uint64
-	err     error
+	// queue has the history's keys, the quietest first.
+	queue    list.List
+	searches []*search
+	muted    map[string]time.Duration
+	next     uint64
+	lost     uint64
+	err      error
 }
 
 // New returns a Log of the host under root. It is empty until Follow runs.
@@ -61,7 +62,7 @@ func (l *Log) Series(kind, device string) Series {
 		return Series{}
 	}
 	s.wanted = true
-	return Series{Events: slices.Clone(s.Events), Text: s.Text}
+	return s.clone()
 }
 
 func (l *Log) setErr(err error) (changed bool) {
@@ -72,8 +73,9 @@ func (l *Log) setErr(err error) (changed bool) {
 	return changed
 }
 
-// take files one record, which happened at the given time on the boot clock.
-func (l *Log) take(r record, at time.Duration) (device string, matched bool) {
+// take files one record. when gives its time on the boot clock, which costs a
+// system call and so is asked only of a record that matches.
+func (l *Log) take(r record, when func(stamp time.Duration) time.Duration) (device string, matched bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.next != 0 && r.seq > l.next {
@@ -81,24 +83,29 @@ func (l *Log) take(r record, at time.Duration) (device string, matched bool) {
 	}
 	l.next = max(l.next, r.seq+1)
 
-	for _, m := range l.matchers {
+	for _, s := range l.searches {
+		if s.matches(r) {
+			s.add(probes.Event{At: when(r.stamp), Position: r.seq + 1, Count: 1}, r.text)
+			matched = true
+		}
+	}
+	for i := range l.matchers {
+		m := &l.matchers[i]
 		device, count, ok := m.match(r.text)
 		if !ok {
 			continue
 		}
 		if until, muted := l.muted[m.Kind]; (muted && r.stamp <= until) || len(device) > maxDevice {
-			return "", false
+			break
 		}
 		delete(l.muted, m.Unmutes)
 		if m.Mutes != "" {
 			l.muted[m.Mutes] = r.stamp + muteFor
 		}
-		// Clones, so that the history does not keep whole records alive.
-		key := seriesKey{m.Kind, strings.Clone(device)}
-		l.history.add(key, probes.Event{At: at, Position: r.seq + 1, Count: count}, strings.Clone(text.Cut(r.text, maxText)))
-		return key.device, true
+		l.remember(seriesKey{m.Kind, device}, probes.Event{At: when(r.stamp), Position: r.seq + 1, Count: count}, r.text)
+		return device, true
 	}
-	return "", false
+	return "", matched
 }
 
 func (l *Log) position() uint64 {

@@ -1,9 +1,9 @@
 package kmsg
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -11,7 +11,8 @@ type record struct {
 	seq uint64
 	// stamp is on the kernel log's own clock.
 	stamp time.Duration
-	text  string
+	// text is valid only until the next record is read.
+	text []byte
 }
 
 // parseRecord reads "priority,sequence,microseconds,flags[,more];text":
@@ -21,12 +22,14 @@ type record struct {
 //
 // The facility is not looked at. Only root can write to the log, and operators
 // do so to rehearse a fault.
-func parseRecord(line string) (record, error) {
-	header, text, found := strings.Cut(line, ";")
-	fields := strings.Split(header, ",")
-	if found && len(fields) >= 4 {
-		seq, seqErr := strconv.ParseUint(fields[1], 10, 63)
-		micros, stampErr := strconv.ParseUint(fields[2], 10, 52)
+func parseRecord(line []byte) (record, error) {
+	header, text, found := bytes.Cut(line, []byte(";"))
+	_, header, _ = bytes.Cut(header, []byte(","))
+	sequence, header, _ := bytes.Cut(header, []byte(","))
+	stamp, _, hasFlags := bytes.Cut(header, []byte(","))
+	if found && hasFlags {
+		seq, seqErr := strconv.ParseUint(string(sequence), 10, 63)
+		micros, stampErr := strconv.ParseUint(string(stamp), 10, 52)
 		if seqErr == nil && stampErr == nil {
 			return record{seq: seq, stamp: time.Duration(micros) * time.Microsecond, text: text}, nil
 		}

@@ -2,7 +2,6 @@ package kmsg
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"time"
 )
@@ -14,6 +13,7 @@ type Rule struct {
 	// Pattern must match from the start of the record, because workloads choose
 	// the process and file names that the kernel prints further on. The group
 	// "device" says what the line is about, and "count" how many events it tells of.
+	// "code", after "device", splits a device's lines into a series for each code.
 	Pattern string
 	// Mutes is a kind whose lines in the next second belong to this one, and
 	// are dropped. Unmutes ends that early.
@@ -25,34 +25,39 @@ const muteFor = time.Second
 
 type matcher struct {
 	Rule
-	re *regexp.Regexp
+	pattern
 }
 
 func compile(rules []Rule) ([]matcher, error) {
 	matchers := make([]matcher, len(rules))
 	for i, rule := range rules {
-		re, err := regexp.Compile(`^(?:` + rule.Pattern + `)`)
+		p, err := compilePattern(rule.Pattern)
 		if err != nil {
 			return nil, fmt.Errorf("kernel log rule %s: %w", rule.Kind, err)
 		}
-		matchers[i] = matcher{rule, re}
+		matchers[i] = matcher{rule, p}
 	}
 	return matchers, nil
 }
 
-func (m matcher) match(text string) (device string, count int64, ok bool) {
-	groups := m.re.FindStringSubmatch(text)
+func (m *matcher) match(text []byte) (device string, count int64, ok bool) {
+	if !m.possible(text) {
+		return "", 0, false
+	}
+	groups := m.re.FindSubmatch(text)
 	if groups == nil {
 		return "", 0, false
 	}
 	count = 1
 	for i, name := range m.re.SubexpNames() {
 		switch {
-		case groups[i] == "":
+		case len(groups[i]) == 0:
 		case name == "device":
-			device = groups[i]
+			device = string(groups[i])
+		case name == "code":
+			device += " " + string(groups[i])
 		case name == "count":
-			count, _ = strconv.ParseInt(groups[i], 10, 32) // too large gives the largest
+			count, _ = strconv.ParseInt(string(groups[i]), 10, 32) // too large gives the largest
 		}
 	}
 	return device, count, true
