@@ -19,6 +19,9 @@ type Settings struct {
 	Paths    []Path
 
 	GPU GPUSettings
+
+	// Custom has the operator's own checks that are enabled.
+	Custom []Custom
 }
 
 // Limits are thresholds by key.

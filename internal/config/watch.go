@@ -4,6 +4,8 @@ import (
 	"context"
 	"os"
 	"time"
+
+	"github.com/taintd/taintd/internal/host/boot"
 )
 
 const (
@@ -41,7 +43,7 @@ func Watch(ctx context.Context, path string, loaded *Config, force <-chan os.Sig
 			return
 		case <-force:
 			forced = true
-		case <-time.After(pollEvery):
+		case <-time.After(boot.Beat(pollEvery)):
 		}
 		content, err := snapshot()
 		if content == last && !first && !forced {

@@ -4,14 +4,13 @@ package runner
 
 import (
 	"context"
+	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/taintd/taintd/internal/check"
-	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/host/kmsg"
 	"github.com/taintd/taintd/internal/host/volumes"
 	"github.com/taintd/taintd/internal/text"
@@ -40,15 +39,17 @@ type Facts struct {
 
 // Runner runs the checks.
 type Runner struct {
+	root     string
 	settings atomic.Pointer[check.Settings]
 	facts    atomic.Pointer[Facts]
 	log      *kmsg.Log
 	volumes  *volumes.Watcher
 	changed  chan struct{}
 
+	// slots is replaced whole by a reload, and read without a lock.
+	slots atomic.Pointer[[]*slot]
 	// mu guards the fields of each slot.
-	mu    sync.Mutex
-	slots []*slot
+	mu sync.Mutex
 }
 
 // Start begins to probe, and goes on until ctx ends.
@@ -57,59 +58,47 @@ func Start(ctx context.Context, o Options) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{log: log, changed: make(chan struct{}, 1)}
-	r.volumes = volumes.NewWatcher(o.Root, o.NodeName, r.wakeEager)
+	r := &Runner{root: o.Root, log: log, changed: make(chan struct{}, 1)}
+	r.volumes = volumes.NewWatcher(o.Root, o.NodeName, func() { r.wake(looking) })
 	facts := Facts{NodeErr: check.ErrNoCluster, Recall: func(string, string) (string, string) { return "", "" }}
 	if o.Cluster {
 		facts.NodeErr = check.ErrNotRead
 	}
-	r.Tell(facts)
+	r.facts.Store(&facts)
+	r.settings.Store(o.Settings)
+	var slots []*slot
 	for _, spec := range o.Checks {
-		r.slots = append(r.slots, newSlot(spec, check.Env{
-			Name: spec.Name, Root: o.Root, Log: log, Volumes: func() []volumes.Volume { return r.volumes.Volumes(r.faulty) }, Settings: r.settings.Load, Now: boot.Now,
-			Memo:  func(subject string) string { memo, _ := r.recall(spec.Name, subject); return memo },
-			Held:  func(subject string) string { _, held := r.recall(spec.Name, subject); return held },
-			Label: func(key string) string { return r.facts.Load().Labels[key] },
-		}))
+		slots = append(slots, r.newSlot(spec))
 	}
+	r.slots.Store(&slots)
 	r.Configure(ctx, o.Settings)
 	go log.Follow(ctx, func(device string) {
 		r.volumes.Kick(device)
-		r.wakeEager()
+		r.wake(eager)
 	})
-	for _, s := range r.slots {
+	for _, s := range slots {
 		go r.run(ctx, s)
 	}
 	return r, nil
 }
 
-// Configure puts new settings in force. Findings stand until new ones replace them.
-func (r *Runner) Configure(ctx context.Context, settings *check.Settings) {
-	var wish volumes.Wish
-	if slices.ContainsFunc(r.slots, func(s *slot) bool { return strings.HasPrefix(s.spec.Name, "disk.") && !settings.Disabled[s.spec.Name] }) {
-		wish.Discover, wish.Write = settings.Discover, !settings.Disabled["disk.writable"] || !settings.Disabled["disk.latency"]
-		for _, p := range settings.Paths {
-			wish.Paths = append(wish.Paths, p.Path)
-			if p.ReadOnly != nil && *p.ReadOnly {
-				wish.NoWrite = append(wish.NoWrite, p.Path)
-			}
-		}
-	}
-	r.settings.Store(settings)
-	r.volumes.Watch(ctx, wish)
-	for _, s := range r.slots {
-		signal(s.wake)
+// Tell gives the probes new facts, for their next call.
+func (r *Runner) Tell(facts Facts) {
+	old := r.facts.Swap(&facts)
+	if !maps.Equal(old.Conditions, facts.Conditions) || !maps.Equal(old.Labels, facts.Labels) || !sameError(old.NodeErr, facts.NodeErr) {
+		r.wake(eager)
 	}
 }
 
-// Tell gives the probes new facts, for their next call.
-func (r *Runner) Tell(facts Facts) { r.facts.Store(&facts) }
+func sameError(a, b error) bool {
+	return (a == nil) == (b == nil) && (a == nil || a.Error() == b.Error())
+}
 
 // Redo drops a check's findings, which rest on outdated facts, and probes again.
 func (r *Runner) Redo(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, s := range r.slots {
+	for _, s := range r.all() {
 		if s.spec.Name == name {
 			s.reset()
 			signal(s.wake)
@@ -175,17 +164,22 @@ func (r *Runner) recall(name, subject string) (memo, held string) {
 
 // faulty reports whether any check holds a fault against a subject.
 func (r *Runner) faulty(subject string) bool {
-	return slices.ContainsFunc(r.slots, func(s *slot) bool { _, held := r.recall(s.spec.Name, subject); return held != "" })
+	return slices.ContainsFunc(r.all(), func(s *slot) bool { _, held := r.recall(s.spec.Name, subject); return held != "" })
 }
 
 func (r *Runner) enabled() []*slot {
 	disabled := r.settings.Load().Disabled
-	return slices.DeleteFunc(slices.Clone(r.slots), func(s *slot) bool { return disabled[s.spec.Name] })
+	return slices.DeleteFunc(slices.Clone(r.all()), func(s *slot) bool { return disabled[s.spec.Name] })
 }
 
-func (r *Runner) wakeEager() {
-	for _, s := range r.slots {
-		if s.spec.Eager {
+func (r *Runner) all() []*slot { return *r.slots.Load() }
+
+func eager(s *slot) bool   { return s.spec.Eager }
+func looking(s *slot) bool { return s.spec.Eager && s.spec.Looks }
+
+func (r *Runner) wake(which func(*slot) bool) {
+	for _, s := range r.all() {
+		if which(s) {
 			signal(s.wake)
 		}
 	}

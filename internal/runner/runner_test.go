@@ -15,8 +15,9 @@ func TestAHungProbeHoldsUpOnlyItself(t *testing.T) {
 		release, calls := make(chan struct{}), make(chan string, 1000)
 		r := &Runner{changed: make(chan struct{}, 1)}
 		r.settings.Store(&check.Settings{})
+		var slots []*slot
 		for _, name := range []string{"a.hangs", "a.works"} {
-			s := newSlot(check.Spec{Name: name, Every: time.Second, New: func(check.Env) probes.Probe {
+			s := r.newSlot(check.Spec{Name: name, Every: time.Second, New: func(check.Env) probes.Probe {
 				return check.Func(func(context.Context) []probes.Finding {
 					if name == "a.hangs" {
 						calls <- name
@@ -24,11 +25,12 @@ func TestAHungProbeHoldsUpOnlyItself(t *testing.T) {
 					}
 					return []probes.Finding{check.Healthy("said \x1b[2J")}
 				})
-			}}, check.Env{})
-			r.slots = append(r.slots, s)
+			}})
+			slots = append(slots, s)
 		}
+		r.slots.Store(&slots)
 		ctx, cancel := context.WithCancel(t.Context())
-		for _, s := range r.slots {
+		for _, s := range slots {
 			go r.run(ctx, s)
 		}
 		expect := func(after time.Duration, want string) {

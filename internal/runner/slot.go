@@ -6,15 +6,15 @@ import (
 	"time"
 
 	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/host/boot"
+	"github.com/taintd/taintd/internal/host/volumes"
 	"github.com/taintd/taintd/internal/text"
 	"github.com/taintd/taintd/probes"
 )
 
 const (
 	// patience is how long a probe may run before its last findings are stale.
-	patience = 30 * time.Second
-	// restFor is the least time between two calls, however often a probe is woken.
-	restFor    = 100 * time.Millisecond
+	patience   = 30 * time.Second
 	maxMessage = 400
 )
 
@@ -23,6 +23,9 @@ type slot struct {
 	spec  check.Spec
 	probe probes.Probe
 	wake  chan struct{}
+	// custom is what the operator wrote, and stop ends that check. A built-in one has neither.
+	custom check.Definition
+	stop   context.CancelFunc
 
 	findings []probes.Finding
 	run      Run
@@ -31,8 +34,20 @@ type slot struct {
 	wanted  bool
 }
 
-func newSlot(spec check.Spec, env check.Env) *slot {
-	s := &slot{spec: spec, probe: spec.New(env), wake: make(chan struct{}, 1), run: Run{Check: spec.Name}}
+func (r *Runner) newSlot(spec check.Spec) *slot {
+	s := &slot{spec: spec, wake: make(chan struct{}, 1), run: Run{Check: spec.Name}}
+	s.probe = spec.New(check.Env{
+		Name: spec.Name, Root: r.root, Log: r.log, Settings: r.settings.Load, Now: boot.Now,
+		Volumes: func() []volumes.Volume { return r.volumes.Volumes(r.faulty) },
+		Memo:    func(subject string) string { memo, _ := r.recall(spec.Name, subject); return memo },
+		Held:    func(subject string) string { _, held := r.recall(spec.Name, subject); return held },
+		Label:   func(key string) string { return r.facts.Load().Labels[key] },
+		Conditions: func() (map[string]check.Condition, error) {
+			facts := r.facts.Load()
+			return facts.Conditions, facts.NodeErr
+		},
+		Wake: func() { signal(s.wake) },
+	})
 	s.reset()
 	return s
 }
@@ -40,7 +55,7 @@ func newSlot(spec check.Spec, env check.Env) *slot {
 func (s *slot) reset() { s.findings, s.wanted = s.finish([]probes.Finding{check.Waiting()}), false }
 
 func (s *slot) current() []probes.Finding {
-	if waited := time.Since(s.started); !s.started.IsZero() && waited >= patience {
+	if waited := time.Since(s.started); !s.started.IsZero() && waited >= patience+s.custom.Timeout {
 		return s.finish([]probes.Finding{check.Finding(probes.Unknown, "NoAnswer", "the probe has not returned for %s", waited.Truncate(time.Second))})
 	}
 	return s.findings
@@ -69,22 +84,6 @@ func (s *slot) call(ctx context.Context) (findings []probes.Finding) {
 	return s.probe.Probe(ctx)
 }
 
-func (r *Runner) run(ctx context.Context, s *slot) {
-	for {
-		next := s.spec.Every
-		if r.probe(ctx, s) {
-			next = 0
-		}
-		time.Sleep(restFor)
-		select {
-		case <-ctx.Done():
-			return
-		case <-s.wake:
-		case <-time.After(next - restFor):
-		}
-	}
-}
-
 // probe reports whether a first measurement is still under way.
 func (r *Runner) probe(ctx context.Context, s *slot) (again bool) {
 	r.mu.Lock()
@@ -102,7 +101,7 @@ func (r *Runner) probe(ctx context.Context, s *slot) (again bool) {
 	defer r.mu.Unlock()
 	s.run.Took, s.started = time.Since(s.started), time.Time{}
 	if !s.wanted {
-		return true
+		return false // whatever outdated it has also woken it
 	}
 	if !slices.ContainsFunc(findings, func(f probes.Finding) bool { return f.Status == probes.Unknown }) {
 		s.run.Succeeded = time.Now()
@@ -114,11 +113,15 @@ func (r *Runner) probe(ctx context.Context, s *slot) (again bool) {
 	return slices.ContainsFunc(findings, waiting)
 }
 
-func waiting(f probes.Finding) bool { return f.Reason == probes.NotReported }
+func waiting(f probes.Finding) bool {
+	return f.Status == probes.Unknown && f.Reason == probes.NotReported
+}
 
 func sameVerdict(a, b probes.Finding) bool {
 	return a.Subject == b.Subject && a.Status == b.Status && a.Reason == b.Reason &&
 		slices.EqualFunc(a.Evidence, b.Evidence, func(a, b probes.Evidence) bool {
-			return a.Repaired == b.Repaired && len(a.Events) == len(b.Events)
+			// A full list of events keeps its length.
+			n := len(a.Events)
+			return a.Repaired == b.Repaired && n == len(b.Events) && (n == 0 || a.Events[n-1] == b.Events[n-1])
 		})
 }
