@@ -147,10 +147,10 @@ spec:
         variables.oldAnnotations.all(k, k in variables.annotations || k in ['taintd.io/state', 'taintd.io/pause', 'taintd.io/clear'])
       message: of the annotations, taintd may only write taintd.io/state, and remove taintd.io/pause and taintd.io/clear
       reason: Forbidden
-    # Every other field, also those that a later Kubernetes adds. The API server keeps managedFields.
+    # Every other field, also those that a later Kubernetes adds. The API server keeps generation and managedFields.
     - expression: >-
         [dyn(object.metadata), dyn(oldObject.metadata)].all(fields, fields.all(k,
-          k in ['annotations', 'managedFields'] || dyn(object.metadata)[?k] == dyn(oldObject.metadata)[?k]))
+          k in ['annotations', 'generation', 'managedFields'] || dyn(object.metadata)[?k] == dyn(oldObject.metadata)[?k]))
       message: taintd may change nothing else in the metadata of a Node
       reason: Forbidden
     - expression: >-

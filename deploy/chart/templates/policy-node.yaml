@@ -61,8 +61,8 @@ spec:
         variables.oldAnnotations.all(k, k in variables.annotations || k in ['taintd.io/state', 'taintd.io/pause', 'taintd.io/clear'])
       message: of the annotations, taintd may only write taintd.io/state, and remove taintd.io/pause and taintd.io/clear
       reason: Forbidden
-    # Every other field, also those that a later Kubernetes adds. The API server keeps managedFields.
-    {{- range list (list "metadata" "'annotations', 'managedFields'") (list "spec" "'taints'") (list "status" "'conditions'") }}
+    # Every other field, also those that a later Kubernetes adds. The API server keeps generation and managedFields.
+    {{- range list (list "metadata" "'annotations', 'generation', 'managedFields'") (list "spec" "'taints'") (list "status" "'conditions'") }}
     {{- $part := first . }}
     - expression: >-
         [dyn(object.{{ $part }}), dyn(oldObject.{{ $part }})].all(fields, fields.all(k,

@@ -19,10 +19,10 @@ const version = "4.2.0"
 // Chart is where the chart is, seen from a package under test/.
 const Chart = "../../deploy/chart"
 
-// Find looks on the PATH and in the cache, then installs from conda-forge, and last from source.
+// Find looks for Helm 4 on the PATH and in the cache, then installs from conda-forge, and last from source.
 func Find(ctx context.Context) (string, error) {
-	if path, err := exec.LookPath("helm"); err == nil {
-		return path, nil
+	if out, _ := exec.CommandContext(ctx, "helm", "version", "--short").Output(); strings.HasPrefix(string(out), "v4.") {
+		return exec.LookPath("helm")
 	}
 	dir, err := cache.Once("helm-"+version, func(dir string) error {
 		fmt.Fprintf(os.Stderr, "Installing Helm %s into %s (once)\n", version, dir)
@@ -33,7 +33,7 @@ func Find(ctx context.Context) (string, error) {
 		build := exec.CommandContext(ctx, "go", "install", "helm.sh/helm/v4/cmd/helm@v"+version)
 		build.Env = append(os.Environ(), "GOBIN="+filepath.Join(dir, "bin"))
 		if out, err := build.CombinedOutput(); err != nil {
-			return errors.Join(errors.New("cannot get helm; put it on the PATH"), unavailable, fmt.Errorf("go install: %w: %s", err, out))
+			return errors.Join(errors.New("cannot get Helm 4; put it on the PATH"), unavailable, fmt.Errorf("go install: %w: %s", err, out))
 		}
 		return nil
 	})
