@@ -1,19 +1,40 @@
+# For amd64 and arm64. Nothing of the target's is run, so a build needs no emulator.
 # NVML is loaded from the host at run time, which needs cgo and glibc.
+# Both images must be of one Debian release: smartctl comes from the first, and its libraries from the second.
 ARG BUILD_IMAGE=golang:1.26-bookworm
 ARG BASE_IMAGE=debian:bookworm-slim
 
-FROM ${BUILD_IMAGE} AS build
+FROM --platform=$BUILDPLATFORM ${BUILD_IMAGE} AS build
+ARG TARGETARCH
+WORKDIR /smartmontools
+RUN set -e; \
+    case "$TARGETARCH" in \
+      amd64) triplet=x86_64-linux-gnu ;; \
+      arm64) triplet=aarch64-linux-gnu ;; \
+      *) echo "taintd is for amd64 and arm64, not for '$TARGETARCH'" >&2; exit 1 ;; \
+    esac; \
+    dpkg --add-architecture "$TARGETARCH"; \
+    apt-get update; \
+    if [ "$TARGETARCH" != "$(dpkg --print-architecture)" ]; then \
+      apt-get install -y --no-install-recommends "gcc-$(echo $triplet | tr _ -)" "libc6-dev-$TARGETARCH-cross"; \
+    fi; \
+    apt-get download "smartmontools:$TARGETARCH"; \
+    dpkg --extract smartmontools_*.deb .; \
+    install -D usr/sbin/smartctl /image/usr/sbin/smartctl; \
+    install -D -m 644 usr/share/smartmontools/drivedb.h /image/var/lib/smartmontools/drivedb/drivedb.h; \
+    install -D -m 644 usr/share/doc/smartmontools/copyright /image/usr/share/doc/smartmontools/copyright; \
+    echo "$triplet-gcc" >/compiler
+
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=dev
-RUN make build VERSION=${VERSION}
+RUN if [ "$TARGETARCH" != "$(go env GOHOSTARCH)" ]; then export CC="$(cat /compiler)" GOARCH="$TARGETARCH"; fi \
+ && make build VERSION="$VERSION" \
+ && install -D bin/taintd /image/usr/local/bin/taintd
 
 FROM ${BASE_IMAGE}
-RUN apt-get update \
- && apt-get install -y --no-install-recommends smartmontools \
- && rm -rf /var/lib/apt/lists/*
-COPY --from=build /src/bin/taintd /usr/local/bin/taintd
+COPY --from=build /image/ /
 ENTRYPOINT ["/usr/local/bin/taintd"]
 CMD ["run"]

@@ -34,14 +34,42 @@ type Finder struct {
 
 // FindBinaries uses the user's cache directory, or $TAINTD_TEST_CACHE.
 func FindBinaries(ctx context.Context) (Binaries, error) {
-	dir, err := cache.Dir()
+	f, err := usualFinder()
 	if err != nil {
 		return nil, err
 	}
+	return f.Find(ctx)
+}
+
+func usualFinder() (Finder, error) {
+	dir, err := cache.Dir()
 	return Finder{
 		Cache: dir, Progress: os.Stderr,
 		KubernetesURL: "https://dl.k8s.io/release", EtcdURL: "https://github.com/etcd-io/etcd/releases/download",
-	}.Find(ctx)
+	}, err
+}
+
+// FindKubelet returns the one beside the API server, or else downloads the official release.
+func FindKubelet(ctx context.Context) (string, error) {
+	f, err := usualFinder()
+	if err != nil {
+		return "", err
+	}
+	return f.findKubelet(ctx)
+}
+
+func (f Finder) findKubelet(ctx context.Context) (string, error) {
+	binaries, err := f.Find(ctx)
+	if err != nil {
+		return "", err
+	}
+	if path, err := exec.LookPath(filepath.Join(filepath.Dir(binaries["kube-apiserver"]), "kubelet")); err == nil {
+		return path, nil
+	}
+	dir, err := cache.Once("kubelet-"+kubernetesVersion, func(dir string) error {
+		return errors.Join(os.Mkdir(dir, 0o755), f.downloadProgram(ctx, "kubelet", dir))
+	})
+	return filepath.Join(dir, "kubelet"), err
 }
 
 // Find looks on the PATH and in the cache, then installs from conda-forge, and

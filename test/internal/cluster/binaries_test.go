@@ -21,7 +21,7 @@ import (
 func releases(t *testing.T, tamper string) (Finder, *atomic.Int64) {
 	t.Helper()
 	files := map[string][]byte{}
-	for _, name := range programs[1:] {
+	for _, name := range append([]string{"kubelet"}, programs[1:]...) {
 		path := fmt.Sprintf("/k8s/%s/bin/linux/%s/%s", kubernetesVersion, runtime.GOARCH, name)
 		files[path] = []byte("released " + name)
 		files[path+".sha256"] = fmt.Appendf(nil, "%x", sha256.Sum256(files[path]))
@@ -74,15 +74,18 @@ func onPath(t *testing.T, name, script string) {
 func TestDownloadsOnceWhenCondaFails(t *testing.T) {
 	finder, requests := releases(t, "")
 	onPath(t, "micromamba", "exit 1")
+	t.Setenv("TAINTD_TEST_CACHE", finder.Cache)
 	found, err := finder.Find(t.Context())
 	must(t, err)
-	for _, name := range programs {
+	found["kubelet"], err = finder.findKubelet(t.Context())
+	must(t, err)
+	for _, name := range append([]string{"kubelet"}, programs...) {
 		if content, _ := os.ReadFile(found[name]); string(content) != "released "+name {
 			t.Errorf("%s holds %q", name, content)
 		}
 	}
 	before := requests.Load()
-	_, err = finder.Find(t.Context())
+	_, err = finder.findKubelet(t.Context())
 	must(t, err)
 	if requests.Load() != before {
 		t.Error("the second call downloaded again")

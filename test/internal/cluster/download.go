@@ -24,8 +24,7 @@ func (f Finder) download(ctx context.Context, dir string) error {
 		return err
 	}
 	for _, name := range programs[1:] {
-		url := fmt.Sprintf("%s/%s/bin/linux/%s/%s", f.KubernetesURL, kubernetesVersion, runtime.GOARCH, name)
-		if err := fetchVerified(ctx, url, url+".sha256", filepath.Join(bin, name)); err != nil {
+		if err := f.downloadProgram(ctx, name, bin); err != nil {
 			return err
 		}
 	}
@@ -36,6 +35,11 @@ func (f Finder) download(ctx context.Context, dir string) error {
 		return err
 	}
 	return extract(archive, "etcd", filepath.Join(bin, "etcd"))
+}
+
+func (f Finder) downloadProgram(ctx context.Context, name, dir string) error {
+	url := fmt.Sprintf("%s/%s/bin/linux/%s/%s", f.KubernetesURL, kubernetesVersion, runtime.GOARCH, name)
+	return fetchVerified(ctx, url, url+".sha256", filepath.Join(dir, name))
 }
 
 // fetchVerified leaves nothing at dest unless the checksum matches. The list
