@@ -1,7 +1,8 @@
 package main
 
 import (
-	"context"
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,52 +11,91 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/taintd/taintd/internal/catalog"
-	"github.com/taintd/taintd/internal/node"
+	"github.com/taintd/taintd/internal/control"
 	"github.com/taintd/taintd/internal/policy"
+	"github.com/taintd/taintd/internal/text"
 )
 
 func newClear() *cobra.Command {
-	var kubeconfig string
+	var f operatorFlags
 	var timeout time.Duration
-	names := catalog.Names()
-	for _, name := range catalog.Names() {
-		names = append(names, policy.GroupOf(name))
-	}
-	slices.Sort(names)
-	names = slices.Compact(names)
-
 	cmd := &cobra.Command{
 		Use:   "clear NODE [CHECK|GROUP...]",
 		Short: "Tell a Node's agent that a fault is repaired",
 		Long: "Tell a Node's agent that a fault is repaired. It drops the latches, counted errors and\n" +
-			"remembered values of the named checks, or of all. A fault that is still measured stays.",
-		Args: cobra.MinimumNArgs(1),
-		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-			if len(args) == 0 {
+			"remembered values of the named checks, or of all. A fault that is still measured stays.\n" +
+			"With -l or --all in place of NODE, every argument is a check or a group.",
+		Args: f.required,
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			if len(args) == 0 && !f.chosen(cmd) {
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
-			return names, cobra.ShellCompDirectiveNoFileComp
+			return clearable(nil), cobra.ShellCompDirectiveNoFileComp
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			for _, name := range args[1:] {
-				if !slices.Contains(names, name) {
-					return fmt.Errorf("%q is no check or group; choose from %s", name, strings.Join(names, ", "))
-				}
+		RunE: func(cmd *cobra.Command, checks []string) error {
+			var named []string
+			if !f.chosen(cmd) {
+				named, checks = checks[:1], checks[1:]
 			}
-			cluster, err := loadCluster(kubeconfig)
+			if timeout <= 0 {
+				return errors.New("--timeout: it must be more than 0s")
+			}
+			// Only a Node can tell of its custom checks, whose names have no dot.
+			dotted := slices.DeleteFunc(slices.Clone(checks), func(name string) bool { return !strings.Contains(name, ".") })
+			if err := refuseUnknown(dotted, nil); err != nil {
+				return err
+			}
+			client, selection, err := f.open(cmd, named)
 			if err != nil {
 				return err
 			}
-			ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
-			defer cancel()
-			if err := node.Clear(ctx, cluster, args[0], args[1:]); err != nil {
+			nodes, err := client.Nodes(cmd.Context(), selection)
+			if err != nil {
 				return failed(exitFailure, err)
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Cleared on %s. A fault that is still measured keeps its taint.\n", args[0])
-			return failed(exitFailure, err)
+			if err := refuseUnknown(checks, control.Groups(nodes)); err != nil {
+				return err
+			}
+			r := control.Clear(cmd.Context(), client, nodes, checks, timeout)
+			table := r.Table
+			if len(named) > 0 {
+				table = func() string { return clearedLine(r.Nodes[0]) }
+			}
+			return cmp.Or(show(cmd, &f, r, table, nil), failed(exitFailure, r.Err()))
 		},
 	}
-	addKubeconfigFlag(cmd, &kubeconfig)
 	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait for the agent")
+	f.add(cmd, "every Node", "")
 	return cmd
+}
+
+func clearedLine(o control.Outcome) string {
+	var page text.Page
+	if o.Result == control.Cleared {
+		page.Line(fmt.Sprintf("Cleared on %s. A fault that is still measured keeps its taint.", o.Name))
+		if o.Detail != "" {
+			page.Line("It " + o.Detail + ".")
+		}
+	}
+	return page.String()
+}
+
+// clearable returns the built-in checks and their groups, and some other groups.
+func clearable(groups []string) []string {
+	names := slices.Concat(catalog.Names(), groups)
+	for _, name := range catalog.Names() {
+		names = append(names, policy.GroupOf(name))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func refuseUnknown(names, groups []string) error {
+	known := clearable(groups)
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("%q is no check or group; choose from %s", name, strings.Join(known, ", "))
+		}
+	}
+	return nil
 }

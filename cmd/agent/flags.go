@@ -1,14 +1,12 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/taintd/taintd/internal/config"
 )
@@ -53,16 +51,5 @@ func addChoiceFlag(cmd *cobra.Command, value *string, name, shorthand, usage str
 }
 
 func loadCluster(kubeconfig string) (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
-	cluster, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster is configured; pass --kubeconfig, or see taintd check and taintd run --standalone, which need none")
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
-	}
-	cluster.UserAgent = "taintd/" + version()
-	// A write that conflicts is read and tried again at once.
-	cluster.QPS, cluster.Burst = 20, 40
-	return cluster, nil
+	return (&clusterFlags{kubeconfig: kubeconfig}).load()
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -49,7 +50,7 @@ func main() {
 	catalog.ServeChild()
 	credentials.ServeChild()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	err := newRoot().ExecuteContext(ctx)
+	err := newRoot(filepath.Base(os.Args[0])).ExecuteContext(ctx)
 	stop()
 	if err == nil {
 		return
@@ -64,7 +65,10 @@ func main() {
 	os.Exit(exit.code)
 }
 
-func newRoot() *cobra.Command {
+// kubectl runs a plugin, and asks it for completions, by these names.
+const pluginName, pluginCompleter = "kubectl-taintd", "kubectl_complete-taintd"
+
+func newRoot(program string) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "taintd",
 		Short:         "Taint a Kubernetes node while its disks, memory or GPUs are faulty",
@@ -75,8 +79,23 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	addGroup(root, "Commands for a host:", newRun(), newCheck(), newConfig())
-	addGroup(root, "Commands for a cluster:", newClear(), newCredentials())
+	host := []*cobra.Command{newRun(), newCheck(), newConfig()}
+	addGroup(root, "Commands for a cluster:", newStatus(), newExplain(), newAudit(), newPause(), newResume(), newClear(), newCleanup(), newCredentials())
+	if program == pluginName || program == pluginCompleter {
+		root.Short = "See why taintd has tainted Nodes and who is hurt, and stop it"
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl taintd"}
+		root.CompletionOptions.HiddenDefaultCmd = true
+		// They work, but on the machine where kubectl runs, which is rarely what was meant.
+		for _, cmd := range host {
+			cmd.Hidden = true
+		}
+		root.AddCommand(host...)
+	} else {
+		addGroup(root, "Commands for a host:", host...)
+	}
+	if program == pluginCompleter {
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
+	}
 	root.AddCommand(newVersion())
 	// Left alone, cobra answers an unknown shell with help and success.
 	root.InitDefaultCompletionCmd()

@@ -1,0 +1,58 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/taintd/taintd/internal/budget"
+)
+
+// usualNamespace is where the agent is installed unless somebody chose otherwise.
+const usualNamespace = "taintd"
+
+// A Slot is one of the budget's, and the version of its Lease that was read.
+type Slot struct {
+	budget.Slot
+	Namespace string
+	read      metav1.Preconditions
+}
+
+func leases(namespace string) query {
+	return query{group: coordinationv1.GroupName, resource: "leases", namespace: namespace, labels: budget.EffectLabel}
+}
+
+// Slots returns those in a namespace, or in all. A user who may not look in all
+// gets those in the usual one, and a warning that says so.
+func (c *Client) Slots(ctx context.Context, namespace string) (slots []Slot, warnings []string, err error) {
+	add := func(lease coordinationv1.Lease) {
+		read := metav1.Preconditions{UID: &lease.UID, ResourceVersion: &lease.ResourceVersion}
+		slots = append(slots, Slot{budget.SlotOf(&lease), lease.Namespace, read})
+	}
+	err = list(ctx, c, leases(namespace), add)
+	if namespace != "" || !apierrors.IsForbidden(err) {
+		return slots, nil, err
+	}
+	if list(ctx, c, leases(usualNamespace), add) != nil {
+		return nil, nil, fmt.Errorf("slots are Leases in the agent's namespace, which -n names; without it, %w", err)
+	}
+	return slots, []string{"you may not list leases in all namespaces, so slots were sought only in " + usualNamespace + "; name the agent's namespace with -n"}, nil
+}
+
+// Free deletes a slot. It fails with a conflict if the holder has renewed it since it was read.
+func (c *Client) Free(ctx context.Context, s Slot) error {
+	body, err := json.Marshal(metav1.DeleteOptions{Preconditions: &s.read})
+	if err != nil {
+		return err
+	}
+	q := leases(s.Namespace)
+	err = q.request(c.rest.Delete()).Name(s.Name).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return Advise(err, "delete "+q.String())
+}
