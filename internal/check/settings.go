@@ -64,8 +64,11 @@ func (e Env) Shortage(free, total uint64, override Limits) (probes.Status, units
 
 // LogBlind returns the finding of a check that needs the kernel log, if that
 // cannot be seen.
-func (e Env) LogBlind() (probes.Finding, bool) {
-	switch err := e.Log.Err(); {
+func (e Env) LogBlind() (probes.Finding, bool) { return LogFailure(e.Log.Err()) }
+
+// LogFailure returns the finding for an error of the kernel log's reader, if there is one.
+func LogFailure(err error) (probes.Finding, bool) {
+	switch {
 	case err == nil:
 		return probes.Finding{}, false
 	case errors.Is(err, kmsg.ErrReplaying):

@@ -11,6 +11,7 @@ import (
 	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/internal/units"
 	"github.com/taintd/taintd/probes"
+	"github.com/taintd/taintd/probes/custom"
 )
 
 // APIVersion names the file's format.
@@ -39,7 +40,8 @@ type Config struct {
 	Budget budget.Config
 	GPU    check.GPUSettings
 
-	// Checks has an entry for every check.
+	Custom []check.Definition
+	// Checks has an entry for every check, built-in or custom.
 	Checks map[string]*Check
 }
 
@@ -77,12 +79,18 @@ func Default() *Config {
 
 // Policy returns the part that turns findings into taints.
 func (c *Config) Policy() policy.Config {
+	general := policy.Rule{Observe: c.Mode == Observe, ClearAfter: c.ClearAfter}
 	p := policy.Config{
-		Default: policy.Rule{Observe: c.Mode == Observe, ClearAfter: c.ClearAfter}, Checks: map[string]policy.Rule{},
+		// A check with no rule has been removed. Were its fault held any longer,
+		// one that only observed would now taint.
+		Default: policy.Rule{Observe: general.Observe}, Checks: map[string]policy.Rule{},
 		EvictAfter: c.EvictAfter, EvictControlPlane: c.EvictControlPlane, TaintOnWarning: c.TaintOnWarning,
 	}
+	for _, group := range builtInGroups() {
+		p.Checks[group] = general // for a taint whose state was lost
+	}
 	for name, entry := range c.Checks {
-		rule := p.Default
+		rule := general
 		rule.For, rule.MaxStatus, rule.Evict = entry.For, entry.MaxStatus, entry.Evict
 		if entry.Mode != "" {
 			rule.Observe = entry.Mode == Observe
@@ -92,15 +100,29 @@ func (c *Config) Policy() policy.Config {
 		}
 		p.Checks[name] = rule
 	}
+	for _, d := range c.Custom {
+		if rule := p.Checks[d.Name]; d.Status == probes.Fatal {
+			rule.Evict = true // counted lines get no further than critical by themselves
+			p.Checks[d.Name] = rule
+		}
+	}
 	return p
+}
+
+func builtInGroups() []string {
+	var groups []string
+	for _, name := range catalog.Names() {
+		groups = append(groups, policy.GroupOf(name))
+	}
+	return slices.Compact(groups)
 }
 
 // CustomGroups returns the names of the custom checks that are enabled, sorted.
 func (c *Config) CustomGroups() []string {
 	var names []string
-	for name, entry := range c.Checks {
-		if entry.Enabled && !slices.Contains(catalog.Names(), name) {
-			names = append(names, policy.GroupOf(name))
+	for _, d := range c.Custom {
+		if c.Checks[d.Name].Enabled {
+			names = append(names, d.Name)
 		}
 	}
 	slices.Sort(names)
@@ -115,6 +137,11 @@ func (c *Config) Settings() *check.Settings {
 	}
 	for name, entry := range c.Checks {
 		s.Limits[name], s.Disabled[name] = entry.Limits, !entry.Enabled
+	}
+	for _, d := range c.Custom {
+		if c.Checks[d.Name].Enabled {
+			s.Custom = append(s.Custom, check.Custom{Definition: d, Spec: custom.Check(d)})
+		}
 	}
 	return s
 }

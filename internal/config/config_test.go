@@ -159,6 +159,7 @@ func TestLoadRefusesWhatIsTooLarge(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(sample(f))
+	f.Add("custom: [{name: a, exec: [b, ~]}, {name: c, kernelLog: \" d\"}, {name: e, nodeCondition: F=false}, {name: 1, file: /g}]")
 	f.Add("disk: {paths: [\"/a\\n\\\"b\"]}\npolicy: &p {<<: {clearAfter: 1.5h}}")
 	f.Fuzz(func(t *testing.T, text string) {
 		c, err := Parse("f.yaml", []byte(text))

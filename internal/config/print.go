@@ -47,21 +47,27 @@ func (c *Config) YAML() string {
 	line("checks:")
 	for _, spec := range catalog.Checks() {
 		entry := c.Checks[spec.Name]
-		line("  %s:\n    enabled: %t\n    for: %s\n    evict: %t", spec.Name, entry.Enabled, units.FormatDuration(entry.For), entry.Evict)
-		if entry.Mode != "" {
-			line("    mode: %s", entry.Mode)
-		}
-		if entry.ClearAfter != nil {
-			line("    clearAfter: %s", units.FormatDuration(*entry.ClearAfter))
-		}
-		if entry.MaxStatus != 0 {
-			line("    maxStatus: %s", entry.MaxStatus)
-		}
+		b.WriteString("  " + spec.Name + ":\n" + entry.yaml())
 		for _, t := range spec.Thresholds {
 			line("    %s: %s", t.Key, entry.Limits[t.Key])
 		}
 	}
-	return b.String()
+	return b.String() + c.customYAML()
+}
+
+// yaml writes the keys that every check takes.
+func (c *Check) yaml() string {
+	out := fmt.Sprintf("    enabled: %t\n    for: %s\n    evict: %t\n", c.Enabled, units.FormatDuration(c.For), c.Evict)
+	if c.Mode != "" {
+		out += fmt.Sprintf("    mode: %s\n", c.Mode)
+	}
+	if c.ClearAfter != nil {
+		out += fmt.Sprintf("    clearAfter: %s\n", units.FormatDuration(*c.ClearAfter))
+	}
+	if c.MaxStatus != 0 {
+		out += fmt.Sprintf("    maxStatus: %s\n", c.MaxStatus)
+	}
+	return out
 }
 
 func pathLimits(key string, limits check.Limits) string {

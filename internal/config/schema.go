@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,6 +39,8 @@ func (c *Config) decode(root field) {
 	for _, spec := range catalog.Checks() {
 		checks[spec.Name] = func(f field) { c.Checks[spec.Name].decode(f, spec) }
 	}
+	// Custom names depend on the prefix, and "checks" may name a custom check.
+	var custom, settings *field
 	root.section("key", keys{
 		"apiVersion":  func(f field) { f.oneOf(APIVersion) },
 		"mode":        mode(&c.Mode),
@@ -53,29 +56,36 @@ func (c *Config) decode(root field) {
 			"paths":    func(f field) { f.items(c.decodePath) },
 		}),
 		"gpu":    c.decodeGPU,
-		"checks": func(f field) { f.section("check", checks) },
+		"checks": func(f field) { settings = &f },
 		"budget": c.decodeBudget,
-		"custom": unsupported("this version has no custom checks, and would not run them"),
+		"custom": func(f field) { custom = &f },
 	})
+	if custom != nil && (custom.node.Value != "" || len(custom.node.Content) > 0) {
+		custom.items(c.decodeCustom)
+	}
+	for _, d := range c.Custom {
+		checks[d.Name] = func(f field) { f.section("key", c.Checks[d.Name].keys()) }
+	}
+	if settings != nil {
+		settings.section("check", checks)
+	}
 }
 
-// unsupported refuses a section rather than let an operator rely on it.
-func unsupported(why string) func(field) {
-	return func(f field) {
-		if f.node.Value != "" || len(f.node.Content) > 0 {
-			f.fail("%s; remove the section", why)
-		}
+// keys are those that every check takes.
+func (c *Check) keys() keys {
+	return keys{
+		"enabled": boolean(&c.Enabled), "evict": boolean(&c.Evict),
+		"mode": mode(&c.Mode), "for": duration(&c.For), "maxStatus": maxStatus(&c.MaxStatus),
+		"clearAfter": func(f field) {
+			c.ClearAfter = new(time.Duration)
+			duration(c.ClearAfter)(f)
+		},
 	}
 }
 
 func (c *Check) decode(f field, spec check.Spec) {
 	known := thresholds(spec, c.Limits)
-	known["enabled"], known["evict"] = boolean(&c.Enabled), boolean(&c.Evict)
-	known["mode"], known["for"], known["maxStatus"] = mode(&c.Mode), duration(&c.For), maxStatus(&c.MaxStatus)
-	known["clearAfter"] = func(f field) {
-		c.ClearAfter = new(time.Duration)
-		duration(c.ClearAfter)(f)
-	}
+	maps.Copy(known, c.keys())
 	decodeLimits(f, known, c.Limits)
 }
 
