@@ -32,6 +32,8 @@ type Finding struct {
 	// Values are the measurements in base units, by metric name.
 	Values map[string]float64 `json:"values,omitempty"`
 
+	// Samples are measurements that need labels besides the subject.
+	Samples []Sample `json:"-"`
 	// MaxStatus caps this subject's status. The zero value sets no cap.
 	MaxStatus Status `json:"-"`
 	// AtOnce waives the check's delay, for a fault that has lasted already.
@@ -41,6 +43,13 @@ type Finding struct {
 	Memo string `json:"-"`
 	// Evidence holds past events, which can make the status worse.
 	Evidence []Evidence `json:"-"`
+}
+
+// A Sample is one series of a metric. A Name that ends in "_total" is a counter's.
+type Sample struct {
+	Name   string
+	Labels map[string]string
+	Value  float64
 }
 
 // Evidence is a run of past events of one kind.
