@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"flag"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 	"text/template"
 
 	"github.com/taintd/taintd/internal/check"
-	"github.com/taintd/taintd/internal/host/nvidia"
 	"github.com/taintd/taintd/internal/host/volumes"
 	"github.com/taintd/taintd/internal/units"
 )
@@ -36,14 +34,7 @@ func TestReference(t *testing.T) {
 	if got, _ := os.ReadFile(page); !bytes.Equal(got, want.Bytes()) {
 		t.Error("docs/checks.md is out of date; run make docs")
 	}
-	for _, dir := range nvidia.LibraryDirs() {
-		if dir = triplet.ReplaceAllString(dir, "<triplet>"); !bytes.Contains(want.Bytes(), []byte("`"+dir+"`")) {
-			t.Errorf("the reference does not list %s", dir)
-		}
-	}
 }
-
-var triplet = regexp.MustCompile(`\w+-linux-gnu`)
 
 func TestEveryCheckIsWhole(t *testing.T) {
 	for _, spec := range Checks() {

@@ -1,83 +1,66 @@
 package gpu
 
 import (
-	"context"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/nvidia"
 )
 
-const (
-	pollEvery = 30 * time.Second
-	// Without persistence mode each query initialises the GPUs again, for seconds.
-	gentlePoll = 5 * time.Minute
-	// A query that takes slowAfter is unknown, and one that takes hungAfter a fault.
-	slowAfter = 30 * time.Second
-	hungAfter = 2 * time.Minute
-)
+// deadline ends a poll of which no GPU has answered. It is long, because without
+// persistence mode NVML may initialise every GPU before it says anything.
+const deadline = 2 * time.Minute
 
-// poller runs one NVML query at a time, and never makes its caller wait.
-type poller struct {
-	env   check.Env
-	query func(ctx context.Context, library string) (nvidia.Answer, error)
-
-	mu      sync.Mutex
-	running bool
-	due     time.Duration
-	// about is the library and the bus that the result is for.
-	about  string
-	result result
+// A stamp is when a poll began, on the boot clock and in the kernel log.
+type stamp struct {
+	at       time.Duration
+	position uint64
 }
 
-type result struct {
-	done   bool
-	answer nvidia.Answer
-	err    error
-	// silentSince is the start of the first query that has not been answered, or 0.
-	silentSince time.Duration
+// A poll is one run of the NVML process.
+type poll struct {
+	stamp
+	first int
+	kill  func()
+
+	answer  nvidia.Answer
+	err     error
+	heardAt time.Duration
+	// hung is set once it has been killed for its silence, and outdated once
+	// its answer is no longer wanted.
+	hung, outdated bool
 }
 
-func (p *poller) latest(ctx context.Context, library, about string) result {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now := p.env.Now()
-	if about != p.about {
-		p.about, p.due, p.result.done = about, 0, false
+func (p *poll) answered() (n int) {
+	for _, gpu := range p.answer.GPUs {
+		n += oneIf(gpu != nil)
 	}
-	if !p.running && now >= p.due {
-		p.running = true
-		go p.poll(ctx, library, about)
-	}
-	if p.running && p.result.silentSince == 0 {
-		p.result.silentSince = now
-	}
-	return p.result
+	return n
 }
 
-// forget drops the result, which a new driver or a missing library outdates.
-func (p *poller) forget() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.about, p.result = "", result{}
+// watch enforces the deadlines of a running poll. A process stuck in the driver
+// may outlive its kill, and then what it said before becomes stale.
+func (p *poll) watch(now, timeout time.Duration) (answered int, silent, stale bool) {
+	quiet := now - p.heardAt
+	silent, stale = quiet >= timeout, quiet >= max(deadline, 2*timeout)
+	// The GPUs that answer are not kept waiting long for their next poll.
+	if stale || (silent && p.answered() > 0) {
+		p.hung = true
+		p.kill()
+	}
+	if now-p.at >= tick && !p.outdated {
+		answered = p.answered()
+	}
+	return answered, silent, stale || (silent && p.outdated)
 }
 
-func (p *poller) poll(ctx context.Context, library, about string) {
-	ctx, cancel := context.WithTimeout(ctx, hungAfter)
-	defer cancel()
-	answer, err := p.query(ctx, library)
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.running = false
-	if about != p.about || (err != nil && ctx.Err() != nil) {
-		return
+// nextFirst puts last the GPU at which this poll crashed or stuck, so that it
+// cannot hide the others from the next.
+func (p *poll) nextFirst() int {
+	gpus := p.answer.GPUs
+	if len(gpus) == 0 {
+		return p.first
 	}
-	p.result = result{done: true, answer: answer, err: err}
-	p.due = p.env.Now() + pollEvery
-	if slices.ContainsFunc(answer.GPUs, func(g nvidia.GPU) bool { return g.Code == 0 && !g.Persistent }) {
-		p.due = p.env.Now() + gentlePoll
-	}
+	first := p.first % len(gpus)
+	return (first + slices.Index(slices.Concat(gpus[first:], gpus[:first]), nil) + 1) % len(gpus)
 }

@@ -2,28 +2,10 @@ package gpu_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/taintd/taintd/internal/checktest"
 	"github.com/taintd/taintd/internal/hosttest"
-	"github.com/taintd/taintd/probes"
 )
-
-func TestMain(m *testing.M) { checktest.Main(m) }
-
-type (
-	host = *hosttest.Host
-	nvml = hosttest.NVML
-)
-
-// gpuHost has GPUs on the bus, and a stand-in for NVML.
-func gpuHost(onBus int, answer nvml, flags ...string) func(host) {
-	return func(h host) {
-		h.GPUs(onBus)
-		h.Driver(flags...)
-		h.Answer(answer)
-	}
-}
 
 func TestPresence(t *testing.T) {
 	with := func(build func(host), more func(host)) func(host) { return func(h host) { build(h); more(h) } }
@@ -43,8 +25,8 @@ func TestPresence(t *testing.T) {
 		"no driver":               {gpuHost(2, nvml{Init: 9}), "gpu: {expected: 2}", "unknown NVMLFailed", "not loaded"},
 		"a version mismatch":      {gpuHost(2, nvml{Init: 18}), "", "unknown NVMLFailed", "different versions"},
 		"NVML ends the process":   {gpuHost(2, nvml{Init: hosttest.Crash}), "", "unknown NVMLFailed", "127"},
-		"a missing symbol":        {gpuHost(2, nvml{Count: 2}, "-DNO_COUNT"), "", "unknown NVMLFailed", "lacks a function"},
-		"an old driver":           {gpuHost(2, nvml{Count: 2}, "-DOLD_DRIVER"), "", "ok Healthy", "all 2"},
+		"a missing symbol":        {gpuHost(2, nvml{Count: 2}, hosttest.NoCount), "", "unknown NVMLFailed", "lacks a function"},
+		"an old driver":           {gpuHost(2, nvml{Count: 2}, hosttest.Bare), "", "ok Healthy", "all 2"},
 		"no library":              {func(h host) { h.GPUs(2) }, "", "unknown NoLibrary", "gpu.library"},
 		"not a library":           {func(h host) { h.GPUs(2); h.Write(hosttest.Library, "text") }, "", "unknown NVMLFailed", "would not load"},
 		"a wrong gpu.library":     {gpuHost(2, nvml{Count: 2}), "gpu: {library: /opt/nvml.so}", "unknown NoLibrary", "/opt/nvml.so"},
@@ -52,9 +34,15 @@ func TestPresence(t *testing.T) {
 			"gpu: {library: /opt/nvml.so}", "ok Healthy", ""},
 		"one is passed through": {with(gpuHost(2, nvml{Count: 1}), func(h host) { h.Symlink(hosttest.GPUDir(1)+"/driver", "../../drivers/vfio-pci") }),
 			"gpu: {expected: 2}", "ok Healthy", ""},
-		"a virtual function": {with(gpuHost(2, nvml{Count: 1}), func(h host) { h.Symlink(hosttest.GPUDir(1)+"/physfn", "../0000:10:00.0") }), "", "ok Healthy", ""},
-		"an NVSwitch":        {with(gpuHost(2, nvml{Count: 1}), func(h host) { h.Write(hosttest.GPUDir(1)+"/class", "0x068000\n") }), "", "ok Healthy", ""},
-		"a malformed bus":    {with(gpuHost(2, nvml{Count: 2}), func(h host) { h.Write(hosttest.GPUDir(1)+"/class", "") }), "gpu: {expected: 2}", "unknown Unreadable", "class"},
+		"one is about to be":    {with(gpuHost(2, nvml{Count: 1}), func(h host) { h.Write(hosttest.GPUDir(1)+"/driver_override", "vfio-pci\n") }), "", "ok Healthy", ""},
+		"one has no driver":     {with(gpuHost(2, nvml{Count: 1}), func(h host) { h.Write(hosttest.GPUDir(1)+"/driver_override", "(null)\n") }), "", "critical GPUMissing", sick},
+		"NVML counts none":      {gpuHost(2, nvml{}), "", "critical GPUMissing", "0 of the 2"},
+		"lost at the start":     {gpuHost(2, nvml{Init: 15}), "", "critical GPULost", "reboot"},
+		"lost when measured":    {gpuHost(2, second(card{Readings: 15})), "", "critical GPULost", sickUUID},
+		"no bus, and a library": {gpuHost(0, nvml{Count: 2}), "gpu: {expected: 2, library: " + hosttest.Library + "}", "ok Healthy", "all 2"},
+		"a virtual function":    {with(gpuHost(2, nvml{Count: 1}), func(h host) { h.Symlink(hosttest.GPUDir(1)+"/physfn", "../0000:10:00.0") }), "", "ok Healthy", ""},
+		"an NVSwitch":           {with(gpuHost(2, nvml{Count: 1}), func(h host) { h.Write(hosttest.GPUDir(1)+"/class", "0x068000\n") }), "", "ok Healthy", ""},
+		"a malformed bus":       {with(gpuHost(2, nvml{Count: 2}), func(h host) { h.Write(hosttest.GPUDir(1)+"/class", "") }), "gpu: {expected: 2}", "unknown Unreadable", "class"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -65,33 +53,26 @@ func TestPresence(t *testing.T) {
 	}
 }
 
-func TestRemembersTheMostGPUs(t *testing.T) {
-	h := hosttest.New(t)
-	h.GPUs(7)
-	b := checktest.NewBench(t, "gpu.presence", h, "")
-	b.Memo = "8"
-	f := b.Probe()
-	checktest.Want(t, f, "critical GPUMissing", "once had 8")
-	if f.Memo != "8" {
-		t.Errorf("the memo fell to %q", f.Memo)
-	}
+func TestAGPUThatLeavesAtARebootTaintsUntilCleared(t *testing.T) {
+	a := newAgent(t, "policy: {clearAfter: 0s}", gpuHost(8, nvml{Count: 8})).ready()
+	a.Reboot()
+	a.Remove(hosttest.GPUDir(7))
+	a.Answer(nvml{Count: 7})
+	a.restart()
+	a.await("gpu.presence", "host", "critical GPUMissing", "once had 8")
+	a.poll(nvml{Count: 7})
+	a.wantTaints("GPUMissing:NoSchedule")
+	a.clear()
+	a.wantTaints("")
 }
 
-func TestAHangIsAFaultUnlessTheDriverIsBeingUpgraded(t *testing.T) {
-	h := hosttest.New(t)
-	gpuHost(1, nvml{Init: hosttest.Hang})(h)
-	b := checktest.NewBench(t, "gpu.presence", h, "")
-	checktest.Want(t, b.Probe(), "unknown "+probes.NotReported)
-	b.Now += 30 * time.Second
-	checktest.Want(t, b.Probe(), "unknown NoAnswer")
-	b.Now += 90 * time.Second
-	checktest.Want(t, b.Probe(), "critical DriverHung", "2m")
-	b.Labels = map[string]string{"nvidia.com/gpu.deploy.client": "paused-for-driver-upgrade"}
-	checktest.Want(t, b.Probe(), "unknown DriverUpgrade")
-
-	// The same query is still out when the upgrade is over.
-	b.Labels = nil
-	b.Probe()
-	b.Now += 2 * time.Minute
-	checktest.Want(t, b.Probe(), "critical DriverHung")
+func TestALostGPUIsNamedByWhatWasKnownOfIt(t *testing.T) {
+	a := newAgent(t, "policy: {clearAfter: 0s}", gpuHost(2, nvml{Count: 2})).ready()
+	a.poll(second(card{Handle: 15}))
+	a.await("gpu.presence", sick, "critical GPULost", sickUUID, "reboot")
+	a.await("gpu.memory", sick, "unknown NVMLFailed", "lost")
+	a.poll(nvml{Count: 1})
+	a.await("gpu.presence", sick, "critical GPUMissing", sickUUID)
+	a.poll(nvml{Count: 2})
+	a.wantHistory("", "GPULost:NoSchedule", "GPUMissing:NoSchedule", "")
 }

@@ -3,6 +3,7 @@ package nvidia
 import (
 	"os"
 	"runtime"
+	"slices"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 )
@@ -15,12 +16,13 @@ func LibraryDirs() []string {
 		"/run/nvidia/driver/usr/lib64", "/run/nvidia/driver/usr/lib/" + triplet,
 		"/usr/lib64", "/usr/lib/" + triplet,
 		"/home/kubernetes/bin/nvidia/lib64", "/opt/nvidia/lib64", "/usr/local/glibc/usr/lib", "/usr/lib/nvidia/tesla",
+		"/usr/local/lib", "/usr/lib",
 	}
 }
 
-// FindLibrary returns the NVML file as the agent names it, or "". configured is
-// a path on the host, and replaces the search.
-func FindLibrary(root, configured string) string {
+// findLibrary returns an NVML file as the agent names it, or "". It passes over
+// the first skip files. configured is a path on the host, and replaces the search.
+func findLibrary(root, configured string, skip int) string {
 	candidates := []string{configured}
 	if configured == "" {
 		candidates = nil
@@ -28,13 +30,30 @@ func FindLibrary(root, configured string) string {
 			candidates = append(candidates, dir+"/libnvidia-ml.so.1")
 		}
 	}
+	var passed []string
 	for _, candidate := range candidates {
 		// Debian reaches the library through absolute symlinks.
-		if path, err := securejoin.SecureJoin(root, candidate); err == nil {
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				return path
-			}
+		path, err := securejoin.SecureJoin(root, candidate)
+		if err != nil || slices.Contains(passed, path) {
+			continue
 		}
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if len(passed) == skip {
+			touch(path)
+			return path
+		}
+		passed = append(passed, path)
 	}
 	return ""
+}
+
+// touch reads from a file, so that a hung disk shows during the search, and is
+// not taken for a hung driver. Loading the file reports any error.
+func touch(path string) {
+	if file, err := os.Open(path); err == nil {
+		_, _ = file.Read(make([]byte, 1))
+		_ = file.Close()
+	}
 }
