@@ -13,6 +13,7 @@ import (
 const (
 	maxSeries = 1024
 	maxEvents = 128
+	maxWanted = 4 * maxSeries
 	maxText   = 200
 	maxDevice = 64
 	// An event older than this is dropped before younger ones are merged.
@@ -46,9 +47,7 @@ type series struct {
 	Series
 	// total counts every event, even those that have aged out of Events.
 	total int64
-	// wanted is set once a check has asked for the series.
-	wanted bool
-	// turn is its place in the Log's queue.
+	// turn is its place in the queue of its kind.
 	turn *list.Element
 }
 
@@ -57,29 +56,44 @@ type series struct {
 type history map[seriesKey]*series
 
 func (l *Log) remember(key seriesKey, event probes.Event, line []byte) {
-	s := l.history[key]
+	s, queue := l.history[key], l.queues[key.kind]
 	if s == nil {
 		if len(l.history) >= maxSeries {
 			l.evict()
 		}
-		s = &series{turn: l.queue.PushBack(key)}
+		s = &series{turn: queue.PushBack(key)}
 		l.history[key] = s
 	}
-	l.queue.MoveToBack(s.turn)
+	queue.MoveToBack(s.turn)
 	s.add(event, line)
 	s.total += event.Count
 }
 
-// evict drops the series that has been quiet longest, sparing wanted ones.
+// evict drops the quietest series of the kind that floods, sparing the devices
+// that checks ask about. A flood can turn the history over between two probes,
+// so a series must be safe before any check has seen it.
 func (l *Log) evict() {
-	victim := l.queue.Front()
+	var longest *list.List
+	for _, queue := range l.queues {
+		if longest == nil || queue.Len() > longest.Len() {
+			longest = queue
+		}
+	}
+	victim := longest.Front()
 	for e := victim; e != nil; e = e.Next() {
-		if !l.history[e.Value.(seriesKey)].wanted {
+		if !l.wanted[e.Value.(seriesKey).device] {
 			victim = e
 			break
 		}
 	}
-	delete(l.history, l.queue.Remove(victim).(seriesKey))
+	delete(l.history, longest.Remove(victim).(seriesKey))
+}
+
+func (l *Log) want(device string) {
+	if len(l.wanted) >= maxWanted {
+		clear(l.wanted) // those that are still watched are soon asked about again
+	}
+	l.wanted[device] = true
 }
 
 // Append adds an event to a list of bounded length. In a full list the two

@@ -115,6 +115,22 @@ func TestAFloodIsBoundedAndLosesNothingWanted(t *testing.T) {
 	}
 }
 
+func TestAFloodPushesOutNoFaultBeforeACheckHasSeenIt(t *testing.T) {
+	log, err := New("", []Rule{{Kind: "bad", Pattern: `bad (?P<device>\w+)`}, {Kind: "rare", Pattern: `rare (?P<device>\w+)`}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	log.Series("bad", "sda")
+	r := reading{log: log}
+	r.feed([]byte("3,0,1,-;bad sda\n3,1,1,-;rare gpu0\n"))
+	for i := range 3 * maxSeries {
+		r.feed(fmt.Appendf(nil, "3,%d,1,-;bad pod%d\n", i+2, i))
+	}
+	if watched, rare := log.Series("bad", "sda"), log.Series("rare", "gpu0"); total(watched) != 1 || total(rare) != 1 {
+		t.Errorf("the watched device has %+v, and the rare kind %+v", watched, rare)
+	}
+}
+
 func FuzzFeed(f *testing.F) {
 	f.Add("3,1,4990000000,-;bad sda\n DEVICE=b8:0\n6,2,1,c,caller=T9;bad sda\n", 5)
 	f.Fuzz(func(t *testing.T, data string, split int) {

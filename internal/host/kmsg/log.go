@@ -21,8 +21,10 @@ type Log struct {
 
 	mu      sync.Mutex
 	history history
-	// queue has the history's keys, the quietest first.
-	queue    list.List
+	// queues has the history's keys by kind, the quietest first.
+	queues map[string]*list.List
+	// wanted has the devices that checks have asked about.
+	wanted   map[string]bool
 	searches []*search
 	muted    map[string]time.Duration
 	next     uint64
@@ -36,7 +38,14 @@ func New(root string, rules []Rule) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Log{root: root, matchers: matchers, history: history{}, muted: map[string]time.Duration{}, err: ErrReplaying}, nil
+	l := &Log{
+		root: root, matchers: matchers, err: ErrReplaying,
+		history: history{}, queues: map[string]*list.List{}, wanted: map[string]bool{}, muted: map[string]time.Duration{},
+	}
+	for _, rule := range rules {
+		l.queues[rule.Kind] = list.New()
+	}
+	return l, nil
 }
 
 // Err says why the log cannot be seen, or is nil.
@@ -57,11 +66,11 @@ func (l *Log) Lost() uint64 {
 func (l *Log) Series(kind, device string) Series {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.want(device)
 	s := l.history[seriesKey{kind, device}]
 	if s == nil {
 		return Series{}
 	}
-	s.wanted = true
 	return s.clone()
 }
 

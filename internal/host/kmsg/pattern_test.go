@@ -1,0 +1,46 @@
+package kmsg
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+func randomPattern(r *rand.Rand, depth int) string {
+	if depth == 0 {
+		atoms := []string{"a", "b", "ab", "ba", "aab", "A", ".", "[ab]", "", "$", "é", `\x{fffd}`}
+		return atoms[r.IntN(len(atoms))]
+	}
+	forms := []string{"XY", "XY", "XY", "(?:X|Y)", "(X)?", "(X)*", "(X)+", "(?:X){2}", "(?:X){0,2}", "(?i:X)"}
+	return strings.NewReplacer("X", randomPattern(r, r.IntN(depth)), "Y", randomPattern(r, depth-1)).Replace(forms[r.IntN(len(forms))])
+}
+
+func TestThePrefilterLosesNoMatch(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	letters := []string{"a", "a", "b", "b", "A", "B", "é", "\xff"}
+	var matched, ruledOut int
+	for range 2000 {
+		source := randomPattern(r, 4)
+		p, err := compilePattern(source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range 40 {
+			var text []byte
+			for range r.IntN(8) {
+				text = append(text, letters[r.IntN(len(letters))]...)
+			}
+			switch match, possible := p.re.Match(text), p.possible(text); {
+			case match && !possible:
+				t.Fatalf("%q matches %q, and is ruled out by %q", source, text, p.needs)
+			case match && len(p.needs) > 0:
+				matched++
+			case !possible:
+				ruledOut++
+			}
+		}
+	}
+	if matched < 500 || ruledOut < 500 {
+		t.Errorf("only %d texts passed a filter and matched, and %d were ruled out", matched, ruledOut)
+	}
+}
