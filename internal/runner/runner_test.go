@@ -13,11 +13,9 @@ import (
 func TestAHungProbeHoldsUpOnlyItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release, calls := make(chan struct{}), make(chan string, 1000)
-		r := &Runner{changed: make(chan struct{}, 1)}
-		r.settings.Store(&check.Settings{})
-		var slots []*slot
+		var specs []check.Spec
 		for _, name := range []string{"a.hangs", "a.works"} {
-			s := r.newSlot(check.Spec{Name: name, Every: time.Second, New: func(check.Env) probes.Probe {
+			specs = append(specs, check.Spec{Name: name, Every: time.Second, New: func(check.Env) probes.Probe {
 				return check.Func(func(context.Context) []probes.Finding {
 					if name == "a.hangs" {
 						calls <- name
@@ -26,13 +24,8 @@ func TestAHungProbeHoldsUpOnlyItself(t *testing.T) {
 					return []probes.Finding{check.Healthy("said \x1b[2J")}
 				})
 			}})
-			slots = append(slots, s)
 		}
-		r.slots.Store(&slots)
-		ctx, cancel := context.WithCancel(t.Context())
-		for _, s := range slots {
-			go r.run(ctx, s)
-		}
+		r := bare(t, specs...)
 		expect := func(after time.Duration, want string) {
 			t.Helper()
 			time.Sleep(after)
@@ -47,7 +40,5 @@ func TestAHungProbeHoldsUpOnlyItself(t *testing.T) {
 		}
 		close(release)
 		expect(time.Second, "Healthy")
-		cancel()
-		time.Sleep(time.Second)
 	})
 }
