@@ -40,6 +40,9 @@ func (a *Agent) look() *metrics.View {
 	return a.view.Load()
 }
 
+// Status returns what /status serves.
+func (a *Agent) Status() report.Status { return a.look().Status }
+
 // Handler serves /metrics, /healthz, /readyz and /status.
 func (a *Agent) Handler() http.Handler {
 	mux := http.NewServeMux()
@@ -55,7 +58,7 @@ func (a *Agent) Handler() http.Handler {
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { answer(w, a.view.Load().Status.Problems) })
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_ = report.WriteJSON(w, a.look().Status) // fails only when the client has gone
+		_ = report.WriteJSON(w, a.Status()) // fails only when the client has gone
 	})
 	return mux
 }

@@ -165,7 +165,7 @@ func (c *Client) slotFailure(err error) error {
 		return nil
 	}
 	c.Failed(OpSlots)
-	if refused(err) {
+	if lacksRights(err) {
 		return fmt.Errorf("these credentials may not use the budget's Leases in the namespace %s; apply this version's "+
 			"manifest or chart, and check --namespace: %w", c.Namespace, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -210,12 +211,17 @@ func refused(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsInvalid(err)
 }
 
+// lacksRights is false for a refusal by the admission policy, whose own message names the cause.
+func lacksRights(err error) bool {
+	return (apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)) && !strings.Contains(err.Error(), "ValidatingAdmissionPolicy")
+}
+
 // failure counts an error, and says what to do about a refusal.
 func (c *Client) failure(operation, action string, err error) error {
 	c.Failed(operation)
-	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
-		return fmt.Errorf("these credentials may not %s Node %s; use the service account %s/taintd or another identity "+
-			"with its ClusterRole, not the kubelet's: %w", action, c.Name, c.Namespace, err)
+	if lacksRights(err) {
+		return fmt.Errorf("these credentials may not %s Node %s; use those of the service account %s/taintd, "+
+			"not the kubelet's: %w", action, c.Name, c.Namespace, err)
 	}
 	return err
 }

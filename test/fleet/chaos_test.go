@@ -1,0 +1,197 @@
+package fleet
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/taintd/taintd/internal/budget"
+	"github.com/taintd/taintd/probes"
+	"github.com/taintd/taintd/test/internal/fleet"
+	"github.com/taintd/taintd/test/internal/rig"
+)
+
+var (
+	seed  = flag.Uint64("seed", 1, "seed of the chaos test")
+	turns = flag.Int("turns", 400, "least number of turns in the chaos test")
+)
+
+const (
+	chaosPools, chaosPoolSize = 8, 25
+	chaosLimits               = "noSchedule: 20%, noExecute: 2"
+	chaosNoSchedule           = 5
+	chaosNoExecute            = 2
+)
+
+var (
+	// steps are the requests of the protocol.
+	steps   = []string{"POST lease", "PUT lease", "LIST leases", "LIST nodes", "PATCH node", "PATCH status", "DELETE lease"}
+	mishaps = []string{"dropped", "reply lost", "slow", "late", "killed before", "killed after", "killed, and late"}
+)
+
+// havoc decides the fate of requests. Each step meets the mishaps in turn.
+type havoc struct {
+	scene *scene
+	mu    sync.Mutex
+	dice  *rand.Rand
+	met   map[string]int
+	// underWay counts the requests that are being held.
+	underWay int
+}
+
+func (h *havoc) fate(r rig.Request) rig.Fate {
+	a := h.scene.Agent(r.UserAgent)
+	if a == nil || !slices.Contains(steps, r.Kind) {
+		return rig.Fate{Drop: a == nil}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	// A step that is seldom made is hit each time, until it has met them all.
+	if h.met[r.Kind] >= len(mishaps) && h.dice.Float64() > 0.2 {
+		return rig.Fate{}
+	}
+	mishap, delay := mishaps[h.met[r.Kind]%len(mishaps)], time.Duration(h.dice.Int64N(int64(5*time.Second)))
+	h.met[r.Kind]++
+	switch mishap {
+	case "dropped":
+		return rig.Fate{Drop: true}
+	case "reply lost":
+		return rig.Fate{Mute: true}
+	case "killed before":
+		a.Kill()
+		return rig.Fate{Drop: true}
+	case "killed after":
+		return rig.Fate{Mute: true, After: a.Kill}
+	case "killed, and late":
+		a.Kill()
+	}
+	h.underWay++
+	return rig.Fate{Mute: mishap != "slow", Hold: func() { time.Sleep(delay) }, After: func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.underWay--
+	}}
+}
+
+// unmet returns a step that has not met every mishap, or "".
+func (h *havoc) unmet() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, step := range steps {
+		if h.met[step] < len(mishaps) {
+			return step
+		}
+	}
+	return ""
+}
+
+func TestChaos(t *testing.T) {
+	s := newScene(t)
+	s.Every, s.Timing.Recheck = 500*time.Millisecond, 20*time.Second
+	poolOf := func(i int) string { return fmt.Sprint(s.pool, "-", i/chaosPoolSize) }
+	for i := range chaosPools * chaosPoolSize {
+		s.add(poolOf(i), configWith(chaosLimits))
+	}
+	s.awaitReady()
+
+	dice, h := rand.New(rand.NewPCG(*seed, 0)), &havoc{scene: s, dice: rand.New(rand.NewPCG(*seed, 1)), met: map[string]int{}}
+	revive := func(chance float64) {
+		for i, a := range s.agents {
+			if a.Dead() && dice.Float64() < chance {
+				s.agents[i] = a.Host.Start(configWith(chaosLimits))
+			}
+		}
+	}
+	s.Proxy.SetRule(h.fate)
+	var twins []*fleet.Agent
+	for turn := 0; turn < *turns || h.unmet() != ""; turn++ {
+		if turn > 10**turns {
+			t.Fatalf("%s has not met every mishap", h.unmet())
+		}
+		time.Sleep(100 * time.Millisecond)
+		revive(0.2)
+		i := dice.IntN(len(s.hosts))
+		switch roll := dice.IntN(100); {
+		case roll < 5: // Several of a pool fail at once, and race for its last slots.
+			for range 6 {
+				s.hosts[i/chaosPoolSize*chaosPoolSize+dice.IntN(chaosPoolSize)].Set(fleet.Memory, probes.Critical+probes.Status(dice.IntN(2)))
+			}
+		case roll < 8:
+			twins = append(twins, s.hosts[i].Start(configWith(chaosLimits)))
+		case roll < 25:
+			s.meddle(s.someSick(dice, i), turn)
+		case roll < 55:
+			s.hosts[i].Set([]string{fleet.Memory, fleet.GPU}[dice.IntN(2)], probes.Unknown+probes.Status(dice.IntN(4)))
+		default:
+			sick := s.someSick(dice, i)
+			sick.Set(fleet.Memory, probes.OK)
+			sick.Set(fleet.GPU, probes.OK)
+			if roll >= 85 { // It comes back while its slot is being given up.
+				time.AfterFunc(time.Duration(600+dice.IntN(1000))*time.Millisecond, func() { sick.Set(fleet.Memory, probes.Critical) })
+			}
+		}
+	}
+	s.drop()
+	rig.Await(t, "requests still held", 0, func() int { h.mu.Lock(); defer h.mu.Unlock(); return h.underWay })
+	time.Sleep(2 * time.Second) // for the last faults that were set to come back
+	for _, twin := range twins {
+		twin.Kill()
+	}
+	revive(1)
+	t.Logf("seed %d: %d requests, %d twins, mishaps by step: %v", *seed, len(s.Proxy.Requests()), len(twins), h.met)
+
+	// No waiter is starved while a slot is free, and no slot is held for nothing.
+	sick := map[string]int{}
+	for i, host := range s.hosts {
+		for _, check := range []string{fleet.Memory, fleet.GPU} {
+			if host.Status(check) == probes.Unknown {
+				host.Set(check, probes.OK)
+			}
+		}
+		if max(host.Status(fleet.Memory), host.Status(fleet.GPU)) >= probes.Critical {
+			sick[poolOf(i)]++
+		}
+	}
+	for pool, n := range sick {
+		rig.Await(t, "NoSchedule in "+pool, min(n, chaosNoSchedule), func() int { return s.Count(pool, budget.NoSchedule) })
+	}
+	rig.Await(t, "slots beyond the taints", 0, func() int {
+		spare := len(s.Slots())
+		for pool := range sick {
+			spare -= s.Count(pool, budget.NoSchedule) + s.Count(pool, budget.NoExecute)
+		}
+		return spare
+	})
+	t.Logf("sick nodes by pool, of which %d may be closed: %v", chaosNoSchedule, sick)
+	s.finish(chaosNoSchedule, chaosNoExecute)
+}
+
+// someSick returns a Host that holds a slot, or now and then the one given.
+func (s *scene) someSick(dice *rand.Rand, other int) *fleet.Host {
+	slots, roll := s.Slots(), dice.Float64()
+	if at := int(roll * 1.5 * float64(len(slots))); at < len(slots) {
+		other = slices.IndexFunc(s.hosts, func(h *fleet.Host) bool { return h.Name == slots[at].Node })
+	}
+	return s.hosts[other]
+}
+
+// meddle adds or removes a taint of somebody else's.
+func (s *scene) meddle(h *fleet.Host, turn int) {
+	rig.Must(s.t, plane.EditNode(s.t.Context(), h.Name, func(n *corev1.Node) {
+		if n.Annotations[fleet.Foreign] != "" {
+			delete(n.Annotations, fleet.Foreign)
+			n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == fleet.Foreign })
+			return
+		}
+		metav1.SetMetaDataAnnotation(&n.ObjectMeta, fleet.Foreign, strconv.Itoa(turn))
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: fleet.Foreign, Value: strconv.Itoa(turn), Effect: corev1.TaintEffectNoSchedule})
+	}))
+}

@@ -1,0 +1,151 @@
+package fleet
+
+import (
+	"testing"
+
+	"github.com/taintd/taintd/internal/budget"
+	"github.com/taintd/taintd/probes"
+	"github.com/taintd/taintd/test/internal/fleet"
+	"github.com/taintd/taintd/test/internal/rig"
+)
+
+func TestALostReply(t *testing.T) {
+	for _, kind := range []string{"POST lease", "LIST leases", "PATCH node", "PATCH status", "DELETE lease"} {
+		t.Run(kind, func(t *testing.T) {
+			s := stage(t, 1, "noSchedule: 5")
+			s.Proxy.Once(kind, rig.Fate{Mute: true})
+			s.set(0, probes.Critical, closed)
+			s.awaitSlots("0:NoSchedule")
+			s.finish(1, 0)
+		})
+	}
+}
+
+func TestAPatchThatLandsLate(t *testing.T) {
+	s := stage(t, 2, "noSchedule: 1")
+	late := s.holdNext("PATCH node")
+	s.hosts[0].Set(fleet.Memory, probes.Critical)
+	<-late.reached
+	// The fault ends with the Node as it was, so only the fence changes its version.
+	s.drop("PATCH node")
+	s.hosts[0].Set(fleet.Memory, probes.OK)
+	rig.Await(t, "wanted taints", 0, func() int { return len(s.agents[0].Status().Taints) })
+	s.drop()
+	s.awaitSlots("")
+	s.set(1, probes.Critical, closed)
+	late.land()
+	s.finish(1, 0)
+}
+
+func TestADeletionThatLandsLate(t *testing.T) {
+	s := stage(t, 1, "noSchedule: 1")
+	s.set(0, probes.Critical, closed)
+	late := s.holdNext("DELETE lease")
+	s.set(0, probes.OK, "")
+	<-late.reached
+	s.drop("DELETE lease")
+	s.set(0, probes.Critical, closed)
+	late.land()
+	s.drop()
+	s.finish(1, 0)
+}
+
+func TestASlotThatLandsAfterItsAgentDied(t *testing.T) {
+	s := stage(t, 1, "noSchedule: 1")
+	late := s.holdNext("POST lease")
+	s.hosts[0].Set(fleet.Memory, probes.Critical)
+	<-late.reached
+	s.agents[0].Kill()
+	s.hosts[0].Set(fleet.Memory, probes.OK)
+	s.Timing.Linger *= 2
+	s.agents[0] = s.hosts[0].Start(configWith("noSchedule: 1"))
+	s.awaitReady()
+	late.land()
+	s.awaitSlots("0:NoSchedule")
+	s.finish(1, 0)
+}
+
+func TestADeletedNodeFreesItsSlot(t *testing.T) {
+	for _, cascade := range []string{"background", "orphan"} {
+		t.Run(cascade, func(t *testing.T) {
+			s := stage(t, 2, "noSchedule: 1")
+			s.set(0, probes.Critical, closed)
+			s.set(1, probes.Critical, preferred)
+			s.agents[0].Kill()
+			s.kubectl("delete", "node", s.hosts[0].Name, "--cascade="+cascade)
+			s.await(1, closed)
+			s.awaitSlots("1:NoSchedule")
+
+			// Registered again it is another Node, which waits its turn.
+			s.hosts[0].Register(s.pool)
+			s.agents[0] = s.hosts[0].Start(configWith("noSchedule: 1"))
+			s.await(0, preferred)
+			s.hosts[0].Set(fleet.Memory, probes.OK)
+			s.hosts[1].Set(fleet.Memory, probes.OK)
+			s.awaitSlots("")
+		})
+	}
+}
+
+func TestANodeRegisteredAgainUnderItsAgent(t *testing.T) {
+	s := stage(t, 1, "noSchedule: 1")
+	s.set(0, probes.Critical, closed)
+	s.awaitSlots("0:NoSchedule")
+	before := s.Slots()[0].NodeUID
+	s.kubectl("delete", "node", s.hosts[0].Name, "--cascade=orphan")
+	s.await(0, "(no Node)")
+	s.hosts[0].Register(s.pool)
+	s.await(0, closed)
+	rig.Await(t, "the slot is the new Node's", true, func() bool { slots := s.Slots(); return len(slots) == 1 && slots[0].NodeUID != before })
+	s.finish(1, 0)
+}
+
+func TestLeasesDeletedUnderATaintedNode(t *testing.T) {
+	s := stage(t, 3, "noSchedule: 1, noExecute: 1")
+	s.set(0, probes.Fatal, evicting)
+	s.agents[0].Kill()
+	s.awaitSlots("0:NoExecute 0:NoSchedule")
+	remove := func(slots ...*budget.Slot) {
+		for _, slot := range slots {
+			s.kubectl("delete", "lease", "--namespace", rig.Namespace, slot.Name)
+		}
+	}
+	remove(s.Slots()...)
+	s.set(1, probes.Critical, closed)
+
+	// It keeps its taints, and is counted again though the budget is full.
+	s.agents[0] = s.hosts[0].Start(configWith("noSchedule: 1, noExecute: 1"))
+	s.awaitSlots("0:NoExecute 0:NoSchedule 1:NoSchedule")
+	s.set(1, probes.OK, "")
+	s.awaitSlots("0:NoExecute 0:NoSchedule")
+
+	// A running agent notices by itself.
+	gone := s.Slots()[1]
+	remove(gone)
+	rig.Await(t, "a new slot", true, func() bool { slots := s.Slots(); return len(slots) == 2 && slots[1] != gone })
+	s.set(2, probes.Critical, preferred)
+	s.await(0, evicting)
+
+	// The audit sees what the deletions did, which shows that it can fail.
+	_, err := s.Audit(func(string, budget.Effect) int { return 1 })
+	if err == nil {
+		t.Fatal("the audit found nothing")
+	}
+	rig.Contains(t, err.Error(), ".0 has NoSchedule and no slot", "over the limit of 1")
+}
+
+func TestTwoAgentsOnOneNodeHoldOneSlot(t *testing.T) {
+	s := stage(t, 1, "noSchedule: 100")
+	for range 3 {
+		// The twin starts just as the first is taking its slot.
+		s.hosts[0].Set(fleet.Memory, probes.Critical)
+		twin := s.hosts[0].Start(configWith("noSchedule: 100"))
+		s.await(0, closed)
+		rig.Await(t, "the older agent writes", false, func() bool { return s.agents[0].Status().Writes })
+		s.awaitSlots("0:NoSchedule")
+		twin.Kill()
+		s.set(0, probes.OK, "")
+		s.awaitSlots("")
+	}
+	s.finish(1, 0)
+}
