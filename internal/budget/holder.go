@@ -85,7 +85,7 @@ func (h *Holder) Try(ctx context.Context, c Claim) error {
 	}
 	// Counting a pool by its label costs the server too much to do it at every start.
 	if c.Pool == "" {
-		if _, err := h.limits(ctx, c, 0); err != nil {
+		if _, err := h.limits(ctx, c, time.Now()); err != nil {
 			return err
 		}
 	}

@@ -38,6 +38,8 @@ const (
 // refusals is how many there have been in a row. Whatever the outcome, a slot
 // may be left for Spare to find.
 func (h *Holder) Take(ctx context.Context, c Claim, effect Effect, refusals int) (*Refusal, error) {
+	// The pool's Nodes are counted afresh for a first answer and for a yes. A waiter's further noes may rest on an older count.
+	began := time.Now()
 	// A guess saves a round trip. The count that follows is what makes it safe.
 	limit, known := h.knownLimit(c, effect)
 	guess := known && limit > 0 && effect == NoSchedule && refusals == 0
@@ -56,12 +58,12 @@ func (h *Holder) Take(ctx context.Context, c Claim, effect Effect, refusals int)
 			slot, err = h.create(ctx, c, effect, rand.N(limit))
 		default:
 			var refusal *Refusal
-			if slot, refusal, err = h.pick(ctx, c, effect, refusals); refusal != nil {
+			if slot, refusal, err = h.pick(ctx, c, effect, refusals, began); refusal != nil {
 				return refusal, nil
 			}
 		}
 		if err == nil {
-			return h.confirm(ctx, c, slot, refusals)
+			return h.confirm(ctx, c, slot, refusals, began)
 		} else if !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) {
 			return nil, err
 		}
@@ -73,13 +75,16 @@ func (h *Holder) Take(ctx context.Context, c Claim, effect Effect, refusals int)
 }
 
 // pick creates a slot at a free index. Were it the lowest, a storm would be quadratic.
-func (h *Holder) pick(ctx context.Context, c Claim, effect Effect, refusals int) (Slot, *Refusal, error) {
+func (h *Holder) pick(ctx context.Context, c Claim, effect Effect, refusals int, countedAfter time.Time) (Slot, *Refusal, error) {
 	include := metav1.IncludeNone
 	limit, _ := h.knownLimit(c, effect)
 	if refusals%3 == 1 && rand.N(limit+1) <= sweepAll {
 		include = metav1.IncludeMetadata
 	}
-	pool, limits, err := h.survey(ctx, c, anyVersion, include, 8*h.pause(limit, 2))
+	if refusals > 0 {
+		countedAfter = countedAfter.Add(-2 * h.pause(limit, 2))
+	}
+	pool, limits, err := h.survey(ctx, c, anyVersion, include, countedAfter)
 	if err == nil {
 		err = h.sweep(ctx, pool)
 	}
@@ -95,8 +100,8 @@ func (h *Holder) pick(ctx context.Context, c Claim, effect Effect, refusals int)
 
 // confirm counts the pool, since slots from the time of a higher limit may have
 // any index. Of all who race, the last to write sees every other.
-func (h *Holder) confirm(ctx context.Context, c Claim, slot Slot, refusals int) (*Refusal, error) {
-	pool, limits, err := h.survey(ctx, c, slot.lease.ResourceVersion, metav1.IncludeNone, time.Second)
+func (h *Holder) confirm(ctx context.Context, c Claim, slot Slot, refusals int, countedAfter time.Time) (*Refusal, error) {
+	pool, limits, err := h.survey(ctx, c, slot.lease.ResourceVersion, metav1.IncludeNone, countedAfter)
 	if err != nil {
 		return nil, err
 	}
@@ -126,12 +131,12 @@ func (h *Holder) pause(slots, refusals int) time.Duration {
 }
 
 // survey reads the slots and the limits side by side.
-func (h *Holder) survey(ctx context.Context, c Claim, version string, include metav1.IncludeObjectPolicy, sizeAge time.Duration) (census, map[Effect]int, error) {
+func (h *Holder) survey(ctx context.Context, c Claim, version string, include metav1.IncludeObjectPolicy, countedAfter time.Time) (census, map[Effect]int, error) {
 	var limits map[Effect]int
 	counted := make(chan error)
 	go func() {
 		var err error
-		limits, err = h.limits(ctx, c, sizeAge)
+		limits, err = h.limits(ctx, c, countedAfter)
 		counted <- err
 	}()
 	pool, err := h.api.census(ctx, c.Pool, version, include)
@@ -185,8 +190,8 @@ func (h *Holder) knownLimit(c Claim, effect Effect) (int, bool) {
 }
 
 // limits counts the pool's Nodes if a share needs it, and the last count is too old.
-func (h *Holder) limits(ctx context.Context, c Claim, maxAge time.Duration) (map[Effect]int, error) {
-	if (c.Config.NoSchedule.Share || c.Config.NoExecute.Share) && (h.size.pool != c.Pool || time.Since(h.size.at) >= maxAge) {
+func (h *Holder) limits(ctx context.Context, c Claim, countedAfter time.Time) (map[Effect]int, error) {
+	if (c.Config.NoSchedule.Share || c.Config.NoExecute.Share) && (h.size.pool != c.Pool || h.size.at.Before(countedAfter)) {
 		nodes, err := h.api.size(ctx, c.Pool)
 		if err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -110,12 +111,17 @@ func TestUnlabelledNodesFormOnePool(t *testing.T) {
 // It runs alone, since it counts every Node there is.
 func TestTheDefaultIsAThirdOfTheCluster(t *testing.T) {
 	s := newScene(t)
-	s.kubectl("delete", "nodes", "--all", "--wait=false")
+	rig.Must(t, plane.Client.Delete().Resource("nodes").Do(t.Context()).Error())
+	// Each agent starts in a smaller cluster than it fails in.
 	for range 7 {
 		s.add(s.pool, "policy: {clearAfter: 0s}")
+		s.awaitReady()
 	}
 	for i, effects := range []string{closed, closed, closed, preferred} {
 		s.set(i, probes.Critical, effects)
+	}
+	if events, err := plane.Events(t.Context(), s.hosts[1].Name); err != nil || slices.ContainsFunc(events, func(e corev1.Event) bool { return e.Reason == "TaintHeldBack" }) {
+		t.Errorf("the second Node was held back: %v %v", events, err)
 	}
 	s.finish(3, 0)
 }

@@ -3,10 +3,13 @@ package fleet
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/klog/v2"
 
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/probes"
@@ -17,7 +20,10 @@ import (
 
 var plane rig.Rig
 
-func TestMain(m *testing.M) { os.Exit(rig.Main(m, &plane)) }
+func TestMain(m *testing.M) {
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go tells of each broken connection
+	os.Exit(rig.Main(m, &plane))
+}
 
 const (
 	preferred = "PreferNoSchedule"

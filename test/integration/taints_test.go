@@ -114,7 +114,7 @@ func TestTheGateWaitsForADelayAndGoesWithTheVerdict(t *testing.T) {
 }
 
 func TestTheGateWaitsForEveryCheck(t *testing.T) {
-	h, n, a := setUp(t, quick, gate)
+	h, n, a := setUp(t, "checks: {memory.available: {for: 0s}, gpu.driver: {timeout: 8s, mode: observe}}", gate)
 	h.GPUs(1)
 	h.Driver()
 	h.Answer(hosttest.NVML{Init: hosttest.Hang})

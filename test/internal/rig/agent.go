@@ -30,7 +30,9 @@ type Agent struct {
 	// Wrapper is a command that runs the agent's, and Args are further flags.
 	Wrapper, Args []string
 	// Config is the configuration file.
-	Config  string
+	Config string
+	// Output takes the standard output and error in place of the log, if set.
+	Output  *os.File
 	Process *os.Process
 	Address string
 
@@ -83,6 +85,9 @@ func (a *Agent) Launch() {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	cmd.Stderr, cmd.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if a.Output != nil {
+		cmd.Stdout, cmd.Stderr = a.Output, a.Output
+	}
 	Must(a.t, cmd.Start())
 	a.Process, a.exited = cmd.Process, make(chan struct{})
 	go func() {

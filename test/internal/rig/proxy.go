@@ -80,6 +80,11 @@ func (r *Rig) NewProxy(t testing.TB) *Proxy {
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	request.Body = io.NopCloser(bytes.NewReader(body))
 	seen := Request{Kind: kindOf(request), UserAgent: request.UserAgent()}
 	p.mu.Lock()
 	p.requests = append(p.requests, seen.Kind)
@@ -97,12 +102,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 
-	body, err := io.ReadAll(request.Body)
-	if err != nil {
-		panic(http.ErrAbortHandler)
-	}
 	detached := request.Clone(context.WithoutCancel(request.Context()))
-	detached.Body = io.NopCloser(bytes.NewReader(body))
 	answer := httptest.NewRecorder()
 	deliver := func() {
 		if fate.Hold != nil {
