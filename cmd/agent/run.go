@@ -87,7 +87,7 @@ func (f *runFlags) keepToken(ctx context.Context, o *agent.Options) error {
 	if keeper == nil || err != nil {
 		return err
 	}
-	o.Cluster = keeper.Config()
+	o.Cluster, o.TokenExpiry = keeper.Config(), keeper.Expires
 	go keeper.Run(ctx)
 	return nil
 }

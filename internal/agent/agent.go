@@ -50,6 +50,8 @@ type Options struct {
 	Running func(process.ID) bool
 	Version string
 	Log     *slog.Logger
+	// TokenExpiry is nil unless the agent renews its own token.
+	TokenExpiry func() time.Time
 }
 
 // Agent is one node's agent. Only view, stepped and looks are used outside the loop.
@@ -92,6 +94,9 @@ type Agent struct {
 func New(ctx context.Context, o Options) (*Agent, error) {
 	a := &Agent{Options: o, writes: newWrites(), watchErr: check.ErrNotRead, looks: make(chan chan struct{})}
 	a.metrics = metrics.New(o.Checks, a.look)
+	if o.TokenExpiry != nil {
+		a.metrics.Token(o.TokenExpiry)
+	}
 	for _, operation := range []string{node.OpWatch, node.OpTaints, node.OpConditions, node.OpEvents, node.OpSlots} {
 		a.metrics.APIErrors.WithLabelValues(operation)
 	}
@@ -160,7 +165,7 @@ func (a *Agent) Run(ctx context.Context) {
 		if looked != nil {
 			close(looked)
 		}
-		timer.Reset(a.pace())
+		timer.Reset(boot.Beat(a.pace()))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -67,6 +68,12 @@ func (m *Metrics) Group(name string) {
 	for _, effect := range []policy.Effect{policy.PreferNoSchedule, policy.NoSchedule, policy.NoExecute} {
 		m.added.WithLabelValues(name, string(effect))
 	}
+}
+
+// Token adds the expiry of a token that the agent renews.
+func (m *Metrics) Token(expiry func() time.Time) {
+	opts := prometheus.GaugeOpts{Namespace: "taintd", Name: "token_expiry_timestamp_seconds", Help: "When the token in the kubeconfig expires."}
+	m.registry.MustRegister(prometheus.NewGaugeFunc(opts, func() float64 { return float64(expiry().Unix()) }))
 }
 
 // Added counts a taint.
