@@ -39,6 +39,7 @@ func (m member) poison() {
 }
 
 // newEquipped returns a host under systemd with all the hardware that has metrics.
+// One of its GPUs has a warning.
 func newEquipped(t *testing.T, name string) member {
 	m := newMember(t, name, "")
 	h := m.host.Server()
@@ -49,7 +50,8 @@ func newEquipped(t *testing.T, name string) member {
 	h.Write("sys/devices/system/edac/mc/mc0/ue_count", "0\n")
 	h.GPUs(2)
 	h.Driver()
-	h.Answer(hosttest.NVML{Count: 2})
+	h.Answer(hosttest.NVML{Count: 2, GPUs: map[int]hosttest.GPU{1: {RemapPending: true}}})
+	h.Log("NVRM: Xid (PCI:0000:10:00): 13, pid=41, name=job, Graphics Exception: ESR 0x404490=0x80000001")
 
 	for _, disk := range []string{"nvme1n1", "sda", "sdb", "sdc", "sdd", "sde"} {
 		h.Write("dev/"+disk, "")

@@ -1,0 +1,147 @@
+//go:build e2e
+
+package monitoring
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/taintd/taintd/internal/node"
+	"github.com/taintd/taintd/test/internal/rig"
+)
+
+// A fleet has a node in each state that a rule or a panel tells apart. The one
+// named "full" probes a real filesystem, and is scraped as a pod is, over TLS.
+type fleet struct {
+	prometheus
+	members map[string]member
+	ballast string
+	// The API server is behind these for "unwritable" and "no-budget".
+	unwritable, noBudget *rig.Proxy
+}
+
+func newFleet(t *testing.T) *fleet {
+	const oneSlot = "budget: {noSchedule: 1}\n"
+	f := &fleet{members: map[string]member{"equipped": newEquipped(t, "equipped")}}
+	for name, config := range map[string]string{
+		"waiting": oneSlot, "observing": "mode: observe", "one-observing": "checks: {memory.ecc: {mode: observe}}",
+		"evicting": "policy: {evictAfter: 0s}\nchecks: {memory.ecc: {evict: true}}", "dry-run": "checks: {memory.ecc: {evict: true}}",
+		"paused": "", "unwritable": "", "no-budget": "",
+	} {
+		f.members[name] = newMember(t, name, config)
+	}
+	f.members["dry-run"].agent.Args = []string{"--dry-run"}
+	f.unwritable, f.noBudget = f.members["unwritable"].node.NewProxy(), f.members["no-budget"].node.NewProxy()
+	f.members["unwritable"].agent.Use(f.unwritable.Config)
+	f.members["no-budget"].agent.Use(f.noBudget.Config)
+
+	gone := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(gone.Close)
+	plain := fmt.Sprintf("{targets: [%q], labels: {instance: down}}", gone.Listener.Addr())
+	for name, m := range f.members {
+		plain += fmt.Sprintf(", {targets: [%q], labels: {instance: %s}}", m.agent.Start().Address, name)
+	}
+
+	dir, full := t.TempDir(), plane.FutureNode(t, "node-a")
+	full.Register()
+	a := full.NewAgent("/", oneSlot+fmt.Sprintf("policy: {clearAfter: 1s, evictAfter: 1h}\nchecks: {disk.space: {evict: true}}\ndisk: {discover: false, paths: [%q]}", dir))
+	onOwnTmpfs(a, dir)
+	certificate := protect(t, a)
+	f.ballast = fmt.Sprintf("/proc/%d/root%s/ballast", a.Start().Process.Pid, dir)
+
+	f.prometheus = startPrometheus(t, fmt.Sprintf(`
+- job_name: taintd
+  static_configs: [%s]
+- job_name: pods
+  scheme: https
+  tls_config: {ca_file: %q}
+  basic_auth: {username: prometheus, password: %q}
+  static_configs: [{targets: [%q], labels: {job: taintd, instance: full, node: node-a, namespace: taintd, pod: taintd-x}}]
+`, plain, certificate, password, a.Address))
+	rig.Await(t, "ready agents", fmt.Sprint(len(f.members)+1), func() string { return f.instances(t, "sum(taintd_ready)") })
+	return f
+}
+
+// sicken gives each captured host its trouble.
+func (f *fleet) sicken() {
+	drop := func(word string) func(rig.Request) rig.Fate {
+		return func(r rig.Request) rig.Fate { return rig.Fate{Drop: strings.Contains(r.Kind, word)} }
+	}
+	f.unwritable.SetRule(drop("PATCH"))
+	f.noBudget.SetRule(drop("lease"))
+	paused := f.members["paused"]
+	paused.node.Edit(func(n *corev1.Node) { metav1.SetMetaDataAnnotation(&n.ObjectMeta, node.PauseAnnotation, "true") })
+	paused.agent.AwaitMetric("taintd_paused", "1")
+	for _, m := range f.members {
+		m.poison()
+	}
+	paused.agent.Configure("mode: sometimes")
+	paused.host.Write("proc/meminfo", "")
+
+	// A taint that is removed by hand comes back, which is the quickest way to flap.
+	flapping := f.members["equipped"]
+	for n := 1; ; n++ {
+		flapping.agent.AwaitMetric(`taintd_taints_added_total{effect="NoSchedule",group="memory"}`, fmt.Sprint(n))
+		if n == 4 {
+			break
+		}
+		flapping.node.Edit(func(n *corev1.Node) { n.Spec.Taints = nil })
+	}
+}
+
+// wantRules runs each rule's expression, which does not wait for its `for`.
+func (f *fleet) wantRules(t *testing.T, want map[string]string) {
+	t.Helper()
+	all := rules(t)
+	rig.Await(t, "the rules that hold", fmt.Sprint(want), func() string {
+		got := map[string]string{}
+		for _, r := range all {
+			if instances := f.instances(t, r.Expr); instances != "" {
+				got[r.Alert] = instances
+			}
+		}
+		return fmt.Sprint(got)
+	})
+}
+
+func TestAFleetUnderPrometheus(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.wantRules(t, map[string]string{"TaintdAgentDown": "down"})
+
+	if err := os.WriteFile(f.ballast, make([]byte, 9<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("fill the tmpfs: %v", err)
+	}
+	tainted := func() string { return f.firing(t, "TaintdNodeTainted", "full") }
+	rig.Await(t, "the alert", "node-a takes no new pods: disk is LowSpace.", tainted)
+
+	f.sicken()
+	f.wantRules(t, map[string]string{
+		"TaintdNodeTainted":     "equipped evicting full",
+		"TaintdEvictionPending": "full",
+		"TaintdNodeEvicting":    "evicting",
+		"TaintdBudgetExhausted": "1",
+		"TaintdNodeFlapping":    "equipped",
+		"TaintdPausedTooLong":   "paused",
+		"TaintdTaintNotApplied": "no-budget unwritable",
+		"TaintdCheckBlind":      "paused",
+		"TaintdAgentDown":       "down",
+		"TaintdAgentNotReady":   "no-budget unwritable",
+		"TaintdBadReload":       "paused",
+	})
+	t.Run("each metric that is named exists", f.namedMetricsExist)
+	t.Run("each panel has data", func(t *testing.T) { f.panelsHaveData(t, "equipped") })
+	t.Run("promtool accepts the metrics", f.metricsPassLint)
+
+	rig.Must(t, os.Remove(f.ballast))
+	rig.Await(t, "the alert after the repair", "", tainted)
+}
