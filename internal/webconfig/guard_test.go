@@ -17,7 +17,7 @@ var (
 
 func TestPasswords(t *testing.T) {
 	for scheme, config := range map[string]string{"http": "", "https": withTLS} {
-		s := newSite(t, config+withUser(t, "prometheus", "right")).serve(scheme)
+		s := newSite(t, config+withPassword(t, "right")).serve(scheme)
 		for range 2 { // the second time, the right password is remembered
 			s.want(anyone, 401, false)
 			s.want(visit{route: "/status", user: "prometheus", password: "wrong"}, 401, false)
@@ -30,7 +30,7 @@ func TestPasswords(t *testing.T) {
 		s.want(visit{route: "/readyz"}, 503, false)
 		s.want(visit{route: "/readyz", user: "prometheus", password: "right"}, 503, true)
 
-		s.write("web.yaml", config+withUser(t, "prometheus", "new"))
+		s.write("web.yaml", config+withPassword(t, "new"))
 		s.await("the old password is refused", scraper, func(a answer) bool { return a.code == 401 })
 		s.want(visit{route: "/metrics", user: "prometheus", password: "new"}, 200, true)
 	}
@@ -82,7 +82,7 @@ func TestOtherSettings(t *testing.T) {
 
 func TestABadChangeKeepsTheListenerClosed(t *testing.T) {
 	const verifying = withTLS + "  client_auth_type: RequireAnyClientCert\n"
-	user := withUser(t, "prometheus", "right")
+	user := withPassword(t, "right")
 	s := newSite(t, verifying+user).serve("https")
 	certificate := s.issue("client", "prometheus")
 	for config, complaint := range map[string]string{"{": "yaml:", "": "turning TLS on or off", verifying: "last user", withTLS + user: "no certificate"} {
@@ -98,7 +98,7 @@ func TestABadChangeKeepsTheListenerClosed(t *testing.T) {
 }
 
 func TestAHungFileSilencesNothing(t *testing.T) {
-	s := newSite(t, withTLS+withUser(t, "prometheus", "right")).serve("https")
+	s := newSite(t, withTLS+withPassword(t, "right")).serve("https")
 	// To open a FIFO that has no writer blocks, as a hung disk does.
 	must(t, os.Remove(s.path("server.key")))
 	must(t, syscall.Mkfifo(s.path("server.key"), 0o600))

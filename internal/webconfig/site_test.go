@@ -30,10 +30,10 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func withUser(t *testing.T, name, password string) string {
+func withPassword(t *testing.T, password string) string {
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
 	must(t, err)
-	return fmt.Sprintf("basic_auth_users: {%s: %q}\n", name, hash)
+	return fmt.Sprintf("basic_auth_users: {prometheus: %q}\n", hash)
 }
 
 // A site is a directory of files, and a server that they guard.

@@ -46,9 +46,9 @@ func newFleet(t *testing.T) *fleet {
 
 	gone := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(gone.Close)
-	plain := fmt.Sprintf("{targets: [%q], labels: {instance: down}}", gone.Listener.Addr())
+	plain := []string{fmt.Sprintf("{targets: [%q], labels: {instance: down}}", gone.Listener.Addr())}
 	for name, m := range f.members {
-		plain += fmt.Sprintf(", {targets: [%q], labels: {instance: %s}}", m.agent.Start().Address, name)
+		plain = append(plain, fmt.Sprintf("{targets: [%q], labels: {instance: %s}}", m.agent.Start().Address, name))
 	}
 
 	dir, full := t.TempDir(), plane.FutureNode(t, "node-a")
@@ -66,7 +66,7 @@ func newFleet(t *testing.T) *fleet {
   tls_config: {ca_file: %q}
   basic_auth: {username: prometheus, password: %q}
   static_configs: [{targets: [%q], labels: {job: taintd, instance: full, node: node-a, namespace: taintd, pod: taintd-x}}]
-`, plain, certificate, password, a.Address))
+`, strings.Join(plain, ", "), certificate, password, a.Address))
 	rig.Await(t, "ready agents", fmt.Sprint(len(f.members)+1), func() string { return f.instances(t, "sum(taintd_ready)") })
 	return f
 }
