@@ -88,6 +88,8 @@ func launch(root string, args []string, stdout, stderr *output) (pid int, failed
 	if err = errors.Join(err, stdout.open(), stderr.open(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)); err != nil {
 		return 0, failure("prepare", err)
 	}
+	// The agent is spared by the OOM killer. A program that leaks must not be.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("0"), 0)
 	if root != "/" {
 		if err := errors.Join(unix.Chroot(root), unix.Chdir("/")); err != nil {
 			return 0, failure("chroot", err)
