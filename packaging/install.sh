@@ -27,6 +27,7 @@ config=${DESTDIR:-}$etc/taintd/config.yaml
 
 install -D -m 755 "$from/taintd" "$to/bin/taintd"
 ln -sf taintd "$to/bin/kubectl-taintd"
+ln -sf taintd "$to/bin/kubectl_complete-taintd"
 unit=$to/lib/systemd/system/taintd.service
 install -D -m 644 "$from/taintd.service" "$unit"
 sed -i -e "s|=/usr/bin/|=$prefix/bin/|" -e "s| /etc/taintd/| $etc/taintd/|g" -e "s|file:/usr/share/|file:$prefix/share/|" "$unit"

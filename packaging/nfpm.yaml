@@ -15,6 +15,7 @@ rpm:
 contents:
   - {src: root/usr/bin/taintd, dst: /usr/bin/taintd}
   - {src: taintd, dst: /usr/bin/kubectl-taintd, type: symlink}
+  - {src: taintd, dst: /usr/bin/kubectl_complete-taintd, type: symlink}
   - {src: root/usr/lib/systemd/system/taintd.service, dst: /usr/lib/systemd/system/taintd.service}
   - {dst: /etc/taintd, type: dir}
   - {src: root/etc/taintd/config.yaml, dst: /etc/taintd/config.yaml, type: config|noreplace}

@@ -62,7 +62,7 @@ func (n Notifier) Run(ctx context.Context, stalled func(limit time.Duration) err
 }
 
 // leastStall is longer than a healthy loop rests, however short WatchdogSec is.
-const leastStall = 15 * time.Second
+const leastStall = 20 * time.Second
 
 // send stands in for daemon.SdNotify, which needs the variable to stay set.
 func (n Notifier) send(state string) error {

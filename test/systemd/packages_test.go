@@ -62,6 +62,14 @@ func TestTheTarballInstalls(t *testing.T) {
 	m.sh("systemctl daemon-reload; systemctl enable --now taintd")
 	want(t, "the program", m.sh("readlink /proc/"+m.property("MainPID")+"/exe"), "/usr/local/bin/taintd")
 	m.awaitReady()
+
+	// The way out that the manual gives must leave nothing.
+	manual, err := os.ReadFile(repository + "/docs/systemd.md")
+	rig.Must(t, err)
+	_, commands, _ := strings.Cut(string(manual), "Without a package:\n\n")
+	commands, _, _ = strings.Cut(commands, "\n\n")
+	m.sh(commands)
+	want(t, "what is left", m.sh("find /usr /etc -name '*taintd*'"), "")
 }
 
 // The clone has what is committed, and nothing else of this checkout.

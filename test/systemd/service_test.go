@@ -3,6 +3,7 @@
 package systemd
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -126,7 +127,7 @@ func TestTheSandboxBlindsNoCheck(t *testing.T) {
 			})
 		}
 	}
-	rig.Contains(t, m.get("/metrics"), "\ntaintd_kernel_log_readable 1\n")
+	rig.Contains(t, m.get("/metrics"), "\ntaintd_kernel_log_readable 1\n", "\ntaintd_executable_locked 1\n")
 
 	// This change of a mount would not reach another namespace, where writes would go on succeeding.
 	m.await("mount -o remount,bind,ro "+kubeletDir+" && echo done", "done")
@@ -138,4 +139,33 @@ func TestTheSandboxBlindsNoCheck(t *testing.T) {
 	want(t, "the mount namespace", m.sh("readlink /proc/"+pid+"/ns/mnt"), m.sh("readlink /proc/1/ns/mnt"))
 	want(t, "the limit on devices", m.property("DevicePolicy")+m.property("DeviceAllow"), "auto")
 	rig.Contains(t, m.sh("cat /proc/"+pid+"/status"), "NoNewPrivs:\t1", "Seccomp:\t2")
+}
+
+func TestWhatAPluginMayDo(t *testing.T) {
+	m := boot(t)
+	m.install()
+	allowed := map[string]string{
+		"device":     "rm -f /dev/later; mknod /dev/later c 1 5 && head -c1 /dev/later >/dev/null", // as NVML makes its own
+		"user":       "setpriv --reuid nobody --clear-groups true",
+		"no-systemd": `test -z "$NOTIFY_SOCKET$WATCHDOG_USEC"`,
+	}
+	refused := map[string]string{"mount": "mount -t tmpfs tmpfs /mnt", "namespace": "unshare --uts true", "setuid": "touch /tmp/s && chmod u+s /tmp/s"}
+	config := "mode: observe\ncustom:\n"
+	for name, script := range allowed {
+		config += fmt.Sprintf("  - {name: %s, exec: [/bin/sh, -c, %q]}\n", name, script+" || exit 2")
+	}
+	for name, script := range refused {
+		m.sh(script) // so that it is the unit that refuses, and not the container
+		config += fmt.Sprintf("  - {name: %s, exec: [/bin/sh, -c, %q]}\n", name, "if "+script+"; then exit 2; fi")
+	}
+	m.write(configFile, config)
+	m.sh("systemctl start taintd")
+	rig.Await(t, "plugins that are ok", len(allowed)+len(refused), func() (count int) {
+		for about, verdict := range m.findings(m.get("/status")) {
+			if name, _, _ := strings.Cut(about, " "); allowed[name]+refused[name] != "" && strings.HasPrefix(verdict, "ok") {
+				count++
+			}
+		}
+		return count
+	})
 }
