@@ -26,9 +26,8 @@ func newCredentials() *cobra.Command {
 		Long: "Write a kubeconfig for an agent that runs outside a pod. Run it as an administrator, and put\n" +
 			"the file on the host as /etc/taintd/kubeconfig. Its token is bound to that Node, and the\n" +
 			"agent renews it. It needs Kubernetes 1.31 or later.",
-		Example: "  taintd credentials gpu-17\n" +
-			"  taintd credentials gpu-17 --output - | ssh root@gpu-17 'umask 077; cat > /etc/taintd/kubeconfig'",
-		Args: cobra.ExactArgs(1),
+		Example: "  taintd credentials gpu-17 && scp -p gpu-17.kubeconfig root@gpu-17:/etc/taintd/kubeconfig",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			f.Node = args[0]
 			return f.run(cmd)

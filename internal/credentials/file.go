@@ -37,6 +37,9 @@ func read(path string) (*stored, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(data) == 0 {
+		return nil, errors.New("it is empty") // as it is for a moment while it is copied
+	}
 	parsed, err := clientcmd.Load(data)
 	if err != nil {
 		return nil, errOtherKind // the parser's error may quote a secret

@@ -150,15 +150,16 @@ func TestWhatAPluginMayDo(t *testing.T) {
 		"no-systemd": `test -z "$NOTIFY_SOCKET$WATCHDOG_USEC"`,
 	}
 	refused := map[string]string{"mount": "mount -t tmpfs tmpfs /mnt", "namespace": "unshare --uts true", "setuid": "touch /tmp/s && chmod u+s /tmp/s"}
-	config := "mode: observe\ncustom:\n"
+	var plugins strings.Builder
+	const plugin = "  - {name: %s, exec: [/bin/sh, -c, %q]}\n"
 	for name, script := range allowed {
-		config += fmt.Sprintf("  - {name: %s, exec: [/bin/sh, -c, %q]}\n", name, script+" || exit 2")
+		fmt.Fprintf(&plugins, plugin, name, script+" || exit 2")
 	}
 	for name, script := range refused {
 		m.sh(script) // so that it is the unit that refuses, and not the container
-		config += fmt.Sprintf("  - {name: %s, exec: [/bin/sh, -c, %q]}\n", name, "if "+script+"; then exit 2; fi")
+		fmt.Fprintf(&plugins, plugin, name, "if "+script+"; then exit 2; fi")
 	}
-	m.write(configFile, config)
+	m.write(configFile, "mode: observe\ncustom:\n"+plugins.String())
 	m.sh("systemctl start taintd")
 	rig.Await(t, "plugins that are ok", len(allowed)+len(refused), func() (count int) {
 		for about, verdict := range m.findings(m.get("/status")) {
