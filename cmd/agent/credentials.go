@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +16,8 @@ import (
 
 type credentialsFlags struct {
 	credentials.Request
-	kubeconfig, output string
+	cluster clusterFlags
+	output  string
 }
 
 func newCredentials() *cobra.Command {
@@ -27,16 +29,15 @@ func newCredentials() *cobra.Command {
 			"the file on the host as /etc/taintd/kubeconfig. Its token is bound to that Node, and the\n" +
 			"agent renews it. It needs Kubernetes 1.31 or later.",
 		Example: "  taintd credentials gpu-17 && scp -p gpu-17.kubeconfig root@gpu-17:/etc/taintd/kubeconfig",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			f.Node = args[0]
+			f.Node, f.Namespace = strings.TrimPrefix(args[0], "node/"), cmp.Or(f.cluster.namespace(), "taintd")
 			return f.run(cmd)
 		},
 	}
-	addKubeconfigFlag(cmd, &f.kubeconfig)
+	f.cluster.add(cmd, "namespace that the agent is installed in (default: taintd)")
 	flags := cmd.Flags()
-	flags.StringVar(&f.Namespace, "namespace", "taintd", "namespace that the agent is installed in")
-	flags.StringVar(&f.Server, "server", "", "URL at which the host reaches the API server (default: that of your kubeconfig)")
+	flags.StringVar(&f.Server, "agent-server", "", "URL at which the host reaches the API server (default: that of your kubeconfig)")
 	flags.StringVarP(&f.output, "output", "o", "", "file to write, with mode 0600, or - for standard output (default: NODE.kubeconfig)")
 	return cmd
 }
@@ -49,7 +50,7 @@ func (f *credentialsFlags) validate() error {
 		return fmt.Errorf("--namespace: %q cannot be the name of a namespace", f.Namespace)
 	}
 	if server, err := url.Parse(f.Server); f.Server != "" && (err != nil || server.Scheme != "https" || server.Host == "") {
-		return fmt.Errorf("--server: %q is not a URL such as https://10.0.0.1:6443", f.Server)
+		return fmt.Errorf("--agent-server: %q is not a URL such as https://10.0.0.1:6443", f.Server)
 	}
 	if f.output == "-" {
 		return nil
@@ -65,7 +66,7 @@ func (f *credentialsFlags) run(cmd *cobra.Command) error {
 	if err := f.validate(); err != nil {
 		return err
 	}
-	admin, err := loadCluster(f.kubeconfig)
+	admin, err := f.cluster.load()
 	if err != nil {
 		return err
 	}

@@ -56,11 +56,11 @@ func TestCredentialsStandAlone(t *testing.T) {
 	redirected, err := os.Create(filepath.Join(dir, "redirected"))
 	rig.Must(t, err)
 	defer redirected.Close()
-	cmd = command(t, "credentials", n.Name, "--kubeconfig", plane.Kubeconfig, "--output", "-", "--server", "https://api.example.com:6443")
+	cmd = command(t, "credentials", n.Name, "--kubeconfig", plane.Kubeconfig, "--output", "-", "--agent-server", "https://127.0.0.1:1")
 	cmd.Stdout = redirected
 	rig.Must(t, cmd.Run())
 
-	for path, server := range map[string]string{filepath.Join(dir, n.Name+".kubeconfig"): plane.Admin.Host, redirected.Name(): "https://api.example.com:6443"} {
+	for path, server := range map[string]string{filepath.Join(dir, n.Name+".kubeconfig"): plane.Admin.Host, redirected.Name(): "https://127.0.0.1:1"} {
 		wantPrivate(t, path)
 		config, err := clientcmd.BuildConfigFromFlags("", path)
 		rig.Must(t, err)
@@ -89,7 +89,7 @@ func TestCredentialsSayWhatIsWrong(t *testing.T) {
 		{[]string{n.Name, "--output", filepath.Join(dir, "no/dir")}, 1, "no such file or directory"},
 		{[]string{n.Name, "--output", kubelet}, 64, "is left as it is"},
 		{[]string{n.Name, "--output", dir}, 64, "not a regular file"},
-		{[]string{n.Name, "--server", "10.0.0.1"}, 64, "is not a URL"},
+		{[]string{n.Name, "--agent-server", "127.0.0.1:1"}, 64, "is not a URL"},
 		{[]string{"../x"}, 64, "cannot be the name of a Node"},
 	} {
 		out, code := taintd(t, append([]string{"credentials", "--kubeconfig", plane.Kubeconfig, "--output", fresh}, test.args...)...)

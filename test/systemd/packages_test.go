@@ -42,6 +42,8 @@ func TestUpgradeAndRemove(t *testing.T) {
 			want(t, "after removal", m.property("ActiveState")+" "+m.property("LoadState"), "inactive not-found")
 			want(t, "what is left", m.sh("find /usr /etc/systemd -name '*taintd*'; cd /etc/taintd; echo *"), tool.left)
 			m.node.WantHistory("", lowSpace)
+			run(t, plane.Binary, "cleanup", m.node.Name, "--kubeconfig", plane.Kubeconfig)
+			m.node.Await()
 			if format == "deb" {
 				m.sh("dpkg --purge taintd; test ! -e /etc/taintd")
 			}

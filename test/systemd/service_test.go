@@ -57,7 +57,7 @@ func TestStartTaintAndReload(t *testing.T) {
 func TestTheWatchdogRestartsOnlyAStoppedAgent(t *testing.T) {
 	const watchdog = 8 * time.Second
 	m := boot(t)
-	m.install("--server", "https://127.0.0.1:1")
+	m.install("--agent-server", "https://127.0.0.1:1")
 	m.sh("systemctl start taintd")
 	want(t, "the unit's watchdog", m.property("WatchdogUSec"), "1min")
 	m.write("/etc/systemd/system/taintd.service.d/test.conf", "[Service]\nWatchdogSec="+watchdog.String())
