@@ -69,14 +69,15 @@ func TestEachMissingPermissionIsNamed(t *testing.T) {
 	n := newNode(t, "guarded", "guarded", corev1.Taint{Key: "taintd.io/disk", Effect: "NoSchedule"})
 	bind(t, "guarded", n.Name)
 	allow := func(verbs, resource string, namespace ...string) {
-		name, kind := "viewer-"+resource, "clusterrole"
+		verb, _, _ := strings.Cut(verbs, ",")
+		name, kind := "viewer-"+verb+"-"+resource, "clusterrole"
 		if len(namespace) > 0 {
 			kind = "role"
 		}
 		kubectl(t, append([]string{"create", kind, name, "--verb", verbs, "--resource", resource}, namespace...)...)
 		kubectl(t, append([]string{"create", kind + "binding", name, "--" + kind, name, "--user", "viewer"}, namespace...)...)
 		rig.Await(t, "the right", true, func() bool {
-			_, err := plane.Kubectl(t.Context(), append([]string{"auth", "can-i", "list", resource, "--as", "viewer"}, namespace...)...)
+			_, err := plane.Kubectl(t.Context(), append([]string{"auth", "can-i", verb, resource, "--as", "viewer"}, namespace...)...)
 			return err == nil
 		})
 	}
@@ -97,6 +98,13 @@ func TestEachMissingPermissionIsNamed(t *testing.T) {
 	expect(0, "status guarded", "slots were sought only in taintd")
 	allow("list", "pods", "--namespace=default")
 	expect(0, "explain node guarded -n default --taint k:NoExecute", "evicted at once", "you may not list poddisruptionbudgets in the namespace default")
+
+	// The taints come off all the same, and the state stays to say whose the conditions are.
+	n.Edit(func(n *corev1.Node) { n.Annotations = map[string]string{"taintd.io/state": `{"version":1}`} })
+	kubectl(t, "patch", "node", n.Name, "--subresource=status", "-p", `{"status":{"conditions":[{"type":"DiskUnhealthy","status":"True"}]}}`)
+	allow("patch", "nodes")
+	expect(1, "cleanup guarded", "you may not patch nodes/status", "the agent's pods were not looked for")
+	equal(t, "what is left", traces(t, n), "[] [DiskUnhealthy Ready] [taintd.io/state] []")
 }
 
 func TestAsAKubectlPlugin(t *testing.T) {
