@@ -1,8 +1,10 @@
 package integration
 
 import (
+	"math"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -132,8 +134,15 @@ func TestALapsedTokenIsReplacedWithoutARestart(t *testing.T) {
 	starve(h)
 	a.Start()
 	awaitAgentLog(t, a, "the token has expired; no taint can change until an administrator runs `taintd credentials "+n.Name)
+	daysLeft := func() float64 {
+		expiry, err := strconv.ParseFloat(a.Metric("taintd_token_expiry_timestamp_seconds"), 64)
+		rig.Must(t, err)
+		return math.Round(time.Until(time.Unix(int64(expiry), 0)).Hours() / 24)
+	}
+	rig.Await(t, "days left of the lapsed token", 0, daysLeft)
 	issueCredentials(t, n.Name, kubeconfig)
 	n.Await(noSchedule)
+	rig.Await(t, "days left of the new token", 30, daysLeft)
 }
 
 func TestANodeRegisteredAgainNeedsNewCredentials(t *testing.T) {
