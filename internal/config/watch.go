@@ -4,8 +4,6 @@ import (
 	"context"
 	"os"
 	"time"
-
-	"github.com/taintd/taintd/internal/host/boot"
 )
 
 const (
@@ -22,12 +20,17 @@ type Reload struct {
 }
 
 // Watch sends a Reload whenever the file stops saying what was last loaded from
-// it, and on each signal from force. It reads the file and does not wait for
-// events, so that a ConfigMap's swap of symlinks is like any other change.
+// it, and on each signal from force. The content decides and events only
+// prompt, so that a ConfigMap's swap of symlinks is like any other change.
 func Watch(ctx context.Context, path string, loaded *Config, force <-chan os.Signal, reloads chan<- Reload) {
 	if info, err := os.Stat(path); path == "" || (err == nil && !info.Mode().IsRegular()) {
 		return // a pipe can be read only once
 	}
+	follow(ctx, newStir(ctx, path), loaded, force, reloads)
+}
+
+func follow(ctx context.Context, changes *stir, loaded *Config, force <-chan os.Signal, reloads chan<- Reload) {
+	path := changes.path
 	snapshot := func() (content string, err error) {
 		data, err := read(path)
 		if err != nil {
@@ -36,15 +39,13 @@ func Watch(ctx context.Context, path string, loaded *Config, force <-chan os.Sig
 		return string(data), nil
 	}
 	var last string
+	every := pollEvery
 	for first := true; ; first = false {
-		forced := false
-		select {
-		case <-ctx.Done():
+		forced := changes.await(ctx, every, force)
+		if ctx.Err() != nil {
 			return
-		case <-force:
-			forced = true
-		case <-time.After(boot.Beat(pollEvery)):
 		}
+		every = changes.arm()
 		content, err := snapshot()
 		if content == last && !first && !forced {
 			continue

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -19,7 +21,8 @@ func TestWatch(t *testing.T) {
 		}
 		write("mode: observe")
 		force, reloads := make(chan os.Signal, 1), make(chan Reload, 10)
-		go Watch(t.Context(), path, mustParse(t, "mode: observe"), force, reloads)
+		// With no inotify, since a wait for real events would stop the test's clock.
+		go follow(t.Context(), &stir{path: path}, mustParse(t, "mode: observe"), force, reloads)
 		expect := func(when string, want ...Mode) {
 			t.Helper()
 			time.Sleep(10 * time.Second)
@@ -56,4 +59,30 @@ func TestWatch(t *testing.T) {
 		}
 		expect("removed", "")
 	})
+}
+
+func TestEachWayToChangeTheFileStirsTheWatch(t *testing.T) {
+	for name, change := range map[string]func(dir string) error{
+		"in place":  func(dir string) error { return os.WriteFile(dir+"/f.yaml", []byte("#"), 0o600) },
+		"by rename": func(dir string) error { return os.Rename(dir+"/new/f.yaml", dir+"/old/f.yaml") },
+		"by a swap": func(dir string) error { return os.Rename(dir+"/..next", dir+"/..data") },
+		"removed":   func(dir string) error { return os.Remove(dir + "/f.yaml") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			dir := t.TempDir()
+			err := errors.Join(
+				os.Mkdir(dir+"/old", 0o700), os.WriteFile(dir+"/old/f.yaml", nil, 0o600), os.Symlink("old", dir+"/..data"),
+				os.Mkdir(dir+"/new", 0o700), os.WriteFile(dir+"/new/f.yaml", nil, 0o600), os.Symlink("new", dir+"/..next"),
+				os.Symlink("..data/f.yaml", dir+"/f.yaml"))
+			changes := newStir(ctx, dir+"/f.yaml")
+			if every := changes.arm(); errors.Join(err, change(dir)) != nil || every != quietPoll {
+				t.Fatalf("it polls every %s, or the change failed (%v)", every, err)
+			}
+			if changes.await(ctx, 365*24*time.Hour, nil); ctx.Err() != nil {
+				t.Error("no event came")
+			}
+		})
+	}
 }
