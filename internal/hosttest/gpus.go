@@ -134,11 +134,11 @@ func (h *Host) Answer(a NVML) { h.AnswerAt(Library, a) }
 
 // AnswerAt is Answer for a stand-in that DriverAt installed.
 func (h *Host) AnswerAt(path string, a NVML) {
-	script := scriptLines(-1, reflect.ValueOf(a))
+	script := []string{scriptLines(-1, reflect.ValueOf(a))}
 	for i, gpu := range a.GPUs {
-		script += scriptLines(i, reflect.ValueOf(gpu))
+		script = append(script, scriptLines(i, reflect.ValueOf(gpu)))
 	}
-	h.Write(path+".script", script)
+	h.Write(path+".script", strings.Join(script, ""))
 }
 
 func scriptLines(gpu int, fields reflect.Value) string {

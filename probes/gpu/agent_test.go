@@ -22,7 +22,11 @@ import (
 	"github.com/taintd/taintd/probes/gpu"
 )
 
-func TestMain(m *testing.M) { checktest.Main(m) }
+func TestMain(m *testing.M) {
+	// Under the race detector each NVML process would linger for a second.
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0")
+	checktest.Main(m)
+}
 
 type (
 	host = *hosttest.Host

@@ -36,7 +36,7 @@ func TestTheManualHasTheTableAndTheLibraryPlaces(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	table := "| Xid | class | meaning |\n|---|---|---|\n"
+	table := []byte("| Xid | class | meaning |\n|---|---|---|\n")
 	for _, code := range slices.Sorted(maps.Keys(xids)) {
 		l := xids[code]
 		class := "`" + string(l.Class) + "`"
@@ -48,9 +48,9 @@ func TestTheManualHasTheTableAndTheLibraryPlaces(t *testing.T) {
 		case l.Window != 0:
 			class += fmt.Sprintf(" at %d in %s", l.Count, units.FormatDuration(l.Window))
 		}
-		table += fmt.Sprintf("| %d | %s | %s |\n", code, class, l.meaning)
+		table = fmt.Appendf(table, "| %d | %s | %s |\n", code, class, l.meaning)
 	}
-	if !strings.Contains(string(page), table+"\n") {
+	if !strings.Contains(string(page), string(table)+"\n") {
 		t.Errorf("docs/gpus.md should have this table:\n%s", table)
 	}
 	for _, dir := range nvidia.LibraryDirs() {

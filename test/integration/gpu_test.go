@@ -12,10 +12,48 @@ import (
 	"github.com/taintd/taintd/test/internal/rig"
 )
 
+func TestCheckLoadsEachKindOfDriver(t *testing.T) {
+	t.Parallel()
+	one := func(gpu hosttest.GPU) hosttest.NVML {
+		return hosttest.NVML{Count: 8, GPUs: map[int]hosttest.GPU{3: gpu}}
+	}
+	for name, c := range map[string]struct {
+		driver string
+		answer hosttest.NVML
+		code   int
+		words  []string
+	}{
+		"healthy":    {hosttest.R580, one(hosttest.GPU{}), 0, []string{"all 8 GPUs answer", "12 links are up"}},
+		"old":        {hosttest.R470, one(hosttest.GPU{Volta: true}), 0, []string{"does not report a recovery action"}},
+		"MIG":        {hosttest.R550, one(hosttest.GPU{MIG: true}), 0, []string{"off in MIG mode"}},
+		"consumer":   {hosttest.R580, one(hosttest.GPU{Consumer: true}), 0, []string{"does not report ECC", "does not report NVLink"}},
+		"a crash":    {hosttest.R580, one(hosttest.GPU{Readings: hosttest.Segfault}), 3, []string{"SIGSEGV"}},
+		"junk":       {hosttest.R580, hosttest.NVML{Init: hosttest.Junk}, 3, []string{"junk"}},
+		"a mismatch": {hosttest.R580, hosttest.NVML{Init: 18}, 2, []string{"taintd.io/gpu=DriverMismatch:NoSchedule"}},
+		"every fault": {
+			hosttest.R580, hosttest.NVML{Count: 8, LastHandle: 15, GPUs: map[int]hosttest.GPU{
+				0: {Action: 1}, 1: {RemapFailed: true}, 2: {ClockReasons: 0x40}, 3: {LanesLost: 8}, 4: {FabricSummary: 2},
+			}},
+			2, []string{"GPULost", "ResetRequired", "RemapFailed", "HardwareSlowdown", "NarrowLink", "FabricUnhealthy"},
+		},
+	} {
+		h := hosttest.New(t)
+		h.GPUs(8)
+		h.Driver(c.driver)
+		h.Answer(c.answer)
+		out, code := taintd(t, "check", "--host-root", h.Root)
+		if rig.Contains(t, out, c.words...); code != c.code {
+			t.Errorf("%s: exit %d, want %d:\n%s", name, code, c.code, out)
+		}
+	}
+}
+
 func TestAGPUFaultTaintsUntilTheGPUIsReset(t *testing.T) {
 	const tainted = "taintd.io/gpu=XidNeedsReset:NoSchedule"
 	sick := hosttest.GPUAddress(5)
-	series := func(name, labels string) string { return fmt.Sprintf(`taintd_gpu_%s{%ssubject=%q}`, name, labels, sick) }
+	series := func(name, labels string) string {
+		return fmt.Sprintf(`taintd_gpu_%s{%ssubject=%q}`, name, labels, sick)
+	}
 	h, n, a := setUp(t, quick)
 	h.GPUs(8)
 	h.Driver(hosttest.R470)
@@ -49,7 +87,13 @@ func TestAGPUFaultTaintsUntilTheGPUIsReset(t *testing.T) {
 	h.Log("NVRM: loading NVIDIA UNIX Open Kernel Module for x86_64  580.10.01")
 	a.AwaitFinding("gpu.recovery", sick, "ok Healthy")
 	a.AwaitMetric(fmt.Sprintf(`taintd_gpu_info{driver="580.10.01",model="Stand-in H100",subject=%q,uuid=%q}`, sick, hosttest.GPUUUID(5)), "1")
-	n.WantHistory("", tainted, "")
+
+	// Two checks held the taint, and it bears the reason of whichever clears last.
+	if len(n.History()) == 3 {
+		n.WantHistory("", tainted, "")
+	} else {
+		n.WantHistory("", tainted, "taintd.io/gpu=UncorrectedECC:NoSchedule", "")
+	}
 }
 
 func TestAHungDriverIsLeftAloneDuringAnUpgradeAndEndsWithTheAgent(t *testing.T) {
