@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/boot"
@@ -96,8 +98,9 @@ func (a *Agent) logChanges(ctx context.Context, status report.Status) {
 		}
 	}
 
+	// The text of one lasting error can differ each time, by a port or a stream's number.
 	for _, problem := range now.problems {
-		if !slices.Contains(a.logged.problems, problem) && problem != check.ErrNotRead.Error() {
+		if !slices.ContainsFunc(a.logged.problems, func(old string) bool { return withoutDigits(old) == withoutDigits(problem) }) && problem != check.ErrNotRead.Error() {
 			a.Log.Error("cannot keep the Node up to date", "error", problem)
 		}
 	}
@@ -115,3 +118,5 @@ func (a *Agent) logChanges(ctx context.Context, status report.Status) {
 	}
 	a.logged = now
 }
+
+func withoutDigits(s string) string { return strings.Join(strings.FieldsFunc(s, unicode.IsDigit), "") }

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,24 +19,40 @@ func annotated(state string) *corev1.Node {
 	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{StateAnnotation: state}}}
 }
 
-func version1(t testing.TB) string {
+func fixture(t testing.TB, name string) string {
 	t.Helper()
-	data, err := os.ReadFile("testdata/state-v1.json")
+	data, err := os.ReadFile("testdata/" + name)
 	var compact bytes.Buffer
 	if err != nil || json.Compact(&compact, data) != nil {
-		t.Fatal("testdata/state-v1.json is unreadable")
+		t.Fatalf("testdata/%s is unreadable", name)
 	}
 	return compact.String()
 }
 
-// testdata/state-v1.json has every field. It must open, whole, in every later release.
+// Between them these have every field. They must open, whole, in every later release.
 func TestVersion1OpensWhole(t *testing.T) {
-	state, err := ReadState(annotated(version1(t)))
-	if err != nil {
-		t.Fatal(err)
+	for _, name := range []string{"state-v1.json", "state-v1-outlook.json"} {
+		state, err := ReadState(annotated(fixture(t, name)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if again, err := state.encode(); err != nil || again != fixture(t, name) {
+			t.Errorf("%s gives %s (%v)", name, again, err)
+		}
 	}
-	if again, err := state.encode(); err != nil || again != version1(t) {
-		t.Errorf("got %s (%v)", again, err)
+}
+
+func TestReadPause(t *testing.T) {
+	for value, want := range map[string]*Pause{
+		"true": {}, "": {}, " Release ": {Release: true}, "false": nil, "new disks": {Reason: "new disks"},
+		`{"until":"2026-01-02T03:04:05Z","release":true}`: {Release: true, Until: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)},
+		// Whoever wrote this wanted a pause.
+		`{"until":"tomorrow"}`: {},
+	} {
+		got, err := ReadPause(map[string]string{PauseAnnotation: value})
+		if !reflect.DeepEqual(got, want) || (err != nil) != strings.Contains(value, "tomorrow") {
+			t.Errorf("%q gives %+v, %v", value, got, err)
+		}
 	}
 }
 
@@ -66,7 +84,7 @@ func TestARecordedKeyCannotClaimAnotherTaint(t *testing.T) {
 
 // Whatever the annotation holds, the agent must be able to write what follows from it.
 func FuzzReadState(f *testing.F) {
-	f.Add(version1(f))
+	f.Add(fixture(f, "state-v1.json"))
 	f.Fuzz(func(t *testing.T, stored string) {
 		state, _ := ReadState(annotated(stored))
 		_, verdict := policy.Step(policy.Config{Default: policy.Rule{ClearAfter: 5}}, state.State, policy.Input{Boot: state.Boot, Now: 1})
