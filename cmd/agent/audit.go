@@ -17,13 +17,9 @@ func newAudit() *cobra.Command {
 		Long: "Find workloads that tolerate everything, DaemonSets that repair nodes and do not tolerate\n" +
 			"the agent's taints, Nodes so tainted that no workload fits, and Nodes with no agent.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, selection, err := f.open(cmd, args)
+			client, nodes, err := f.nodes(cmd, args)
 			if err != nil {
 				return err
-			}
-			nodes, err := client.Nodes(cmd.Context(), selection)
-			if err != nil {
-				return failed(exitFailure, err)
 			}
 			workloads, err := client.Workloads(cmd.Context(), f.namespace())
 			census := audit.NewCensus(f.namespace(), workloads)

@@ -45,13 +45,9 @@ func newClear() *cobra.Command {
 			if err := refuseUnknown(dotted, nil); err != nil {
 				return err
 			}
-			client, selection, err := f.open(cmd, named)
+			client, nodes, err := f.nodes(cmd, named)
 			if err != nil {
 				return err
-			}
-			nodes, err := client.Nodes(cmd.Context(), selection)
-			if err != nil {
-				return failed(exitFailure, err)
 			}
 			if err := refuseUnknown(checks, control.Groups(nodes)); err != nil {
 				return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -123,6 +124,16 @@ func (f *operatorFlags) open(cmd *cobra.Command, names []string) (*fleet.Client,
 	}
 	client, err := fleet.NewClient(cluster)
 	return client, s, err
+}
+
+// nodes checks the call, and reads the Nodes that it chooses.
+func (f *operatorFlags) nodes(cmd *cobra.Command, names []string) (*fleet.Client, []*corev1.Node, error) {
+	client, selection, err := f.open(cmd, names)
+	if err != nil {
+		return nil, nil, err
+	}
+	nodes, err := client.Nodes(cmd.Context(), selection)
+	return client, nodes, failed(exitFailure, err)
 }
 
 // show prints a report in the chosen format, and its warnings on standard error in either.

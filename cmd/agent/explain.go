@@ -54,13 +54,9 @@ func newExplainNode() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			client, selection, err := f.open(cmd, args)
+			client, nodes, err := f.nodes(cmd, args)
 			if err != nil {
 				return err
-			}
-			nodes, err := client.Nodes(cmd.Context(), selection)
-			if err != nil {
-				return failed(exitFailure, err)
 			}
 			pods, err := client.PodsOn(cmd.Context(), f.namespace(), nodes)
 			if err != nil {
@@ -95,7 +91,7 @@ func newExplainPod() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, selection, err := f.open(cmd, args[1:])
+			client, nodes, err := f.nodes(cmd, args[1:])
 			if err != nil {
 				return err
 			}
@@ -108,10 +104,6 @@ func newExplainPod() *cobra.Command {
 				}
 			}
 			pod, err := client.Pod(cmd.Context(), namespace, name)
-			if err != nil {
-				return failed(exitFailure, err)
-			}
-			nodes, err := client.Nodes(cmd.Context(), selection)
 			if err != nil {
 				return failed(exitFailure, err)
 			}

@@ -39,13 +39,9 @@ func newPause() *cobra.Command {
 			if len(pause.Reason) > maxReason {
 				return fmt.Errorf("--reason: it has %d bytes, and may have %d", len(pause.Reason), maxReason)
 			}
-			client, selection, err := f.open(cmd, args)
+			client, nodes, err := f.nodes(cmd, args)
 			if err != nil {
 				return err
-			}
-			nodes, err := client.Nodes(cmd.Context(), selection)
-			if err != nil {
-				return failed(exitFailure, err)
 			}
 			return showOutcomes(cmd, &f, control.Pause(cmd.Context(), client, nodes, pause))
 		},
@@ -65,13 +61,9 @@ func newResume() *cobra.Command {
 		Long:  "End a pause. A fault that lasts gets its taint again, and the wait before eviction starts anew.",
 		Args:  f.required,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, selection, err := f.open(cmd, args)
+			client, nodes, err := f.nodes(cmd, args)
 			if err != nil {
 				return err
-			}
-			nodes, err := client.Nodes(cmd.Context(), selection)
-			if err != nil {
-				return failed(exitFailure, err)
 			}
 			return showOutcomes(cmd, &f, control.Resume(cmd.Context(), client, nodes))
 		},

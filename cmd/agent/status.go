@@ -19,19 +19,15 @@ func newStatus() *cobra.Command {
 		Long: "Show which Nodes are tainted, why, since when and what happens next; the budget, and who\n" +
 			"waits for it; and which Nodes are paused. For a Node that is named it lists every fault.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, selection, err := f.open(cmd, args)
+			client, nodes, err := f.nodes(cmd, args)
 			if err != nil {
 				return err
-			}
-			nodes, err := client.Nodes(cmd.Context(), selection)
-			if err != nil {
-				return failed(exitFailure, err)
 			}
 			now, all := time.Now(), nodes
 			r := status.New(nodes, f.all || len(args) > 0, now)
 
 			slots, warnings, err := client.Slots(cmd.Context(), f.namespace())
-			if err == nil && !selection.All() {
+			if err == nil && (len(args) > 0 || f.selector != "") {
 				all, err = client.Nodes(cmd.Context(), fleet.Selection{})
 			}
 			if r.Warnings = append(r.Warnings, warnings...); err == nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/taintd/taintd/tainter"
 )
 
-// Groups returns those that the Nodes' agents have, or still hold something against.
+// Groups returns the groups that the Nodes' agents have, or still hold something against.
 func Groups(nodes []*corev1.Node) []string {
 	var names []string
 	for _, n := range nodes {

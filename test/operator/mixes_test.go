@@ -197,7 +197,7 @@ func TestExplainAgreesWithKubernetes(t *testing.T) {
 			seen.awaitDeletion(t, m.node+"-witness", "it tolerates nothing")
 		}
 		if m.orderMatters() {
-			tally["several times match one taint"]++
+			tally["the order of tolerations matters"]++
 		}
 		e := fates[m.name].Eviction
 		switch {
