@@ -24,11 +24,11 @@ func TestPodsCountAsTheirWorkload(t *testing.T) {
 		}
 		c.Add(p)
 	}
-	got := ""
+	var got []string
 	for _, f := range Run(nil, c).Findings {
-		got += fmt.Sprintf("%s/%s ", f.Kind, f.Name)
+		got = append(got, f.Kind+"/"+f.Name)
 	}
-	if want := "CronJob/nightly RayCluster/ray Deployment/web "; got != want {
+	if want := "[CronJob/nightly RayCluster/ray Deployment/web]"; fmt.Sprint(got) != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -109,11 +109,9 @@ func TestCleanupWarnsOfAgentsThatStillRun(t *testing.T) {
 	rig.Await(t, "its slot", "NoSchedule", func() string { return slots(t, service.Name) })
 }
 
-func awaitAgentPod(t *testing.T, node string) (name string) {
+func awaitAgentPod(t *testing.T, node string) {
 	t.Helper()
 	rig.Await(t, "the agent's pod", true, func() bool {
-		name = kubectl(t, "get", "pods", "-n", "taintd", "--field-selector", "spec.nodeName="+node, "-o", "jsonpath={.items[*].metadata.name}")
-		return name != ""
+		return kubectl(t, "get", "pods", "-n", "taintd", "--field-selector", "spec.nodeName="+node, "-o", "jsonpath={.items[*].metadata.name}") != ""
 	})
-	return name
 }

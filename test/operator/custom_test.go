@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/taintd/taintd/internal/catalog"
@@ -19,10 +20,8 @@ func TestACustomCheckFromItsHostileOutputToCleanup(t *testing.T) {
 		rig.Must(t, os.Rename(script+".new", script))
 	}
 	// A program runs without root only under the real /, whose health must not count.
-	config := fmt.Sprintf("custom: [{name: ntp, exec: [sh, %q], interval: 1s, for: 0s}]\ndisk: {discover: false}\nchecks:\n", script)
-	for _, name := range catalog.Names() {
-		config += "  " + name + ": {enabled: false}\n"
-	}
+	config := fmt.Sprintf("custom: [{name: ntp, exec: [sh, %q], interval: 1s, for: 0s}]\ndisk: {discover: false}\nchecks: {%s: {enabled: false}}\n",
+		script, strings.Join(catalog.Names(), ": {enabled: false}, "))
 	say(1)
 	a := n.NewAgent("/", config).Start()
 	n.Await(taint)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,10 +31,10 @@ func TestTheManualsTolerationsDoWhatItSays(t *testing.T) {
 		"taintd.io/disk=LowSpace:NoSchedule":                                   "[<nil> 0] [<nil> 1] [<nil> 1] [<nil> 1] [<nil> 0] ",
 		"taintd.io/unverified:NoSchedule":                                      "[<nil> 0] [<nil> 1] [<nil> 1] [<nil> 1] [<nil> 1] ",
 	} {
-		got := ""
+		var got strings.Builder
 		for _, p := range ask[explain.NodeReport](t, "explain", "node", n.Name, "--taint", taints).Nodes[0].Pods {
-			got += fmt.Sprintf("[%v %d] ", p.Eviction, len(p.Barred))
+			fmt.Fprintf(&got, "[%v %d] ", p.Eviction, len(p.Barred))
 		}
-		equal(t, taints, got, want)
+		equal(t, taints, got.String(), want)
 	}
 }
