@@ -34,7 +34,8 @@ RUN if [ "$TARGETARCH" != "$(go env GOHOSTARCH)" ]; then export CC="$(cat /compi
  && make build VERSION="$VERSION" \
  && install -D bin/taintd /image/usr/local/bin/taintd
 
-FROM ${BASE_IMAGE}
+# Said outright, since buildah 1.28 would keep the platform of the stage before.
+FROM --platform=$TARGETPLATFORM ${BASE_IMAGE}
 COPY --from=build /image/ /
 ENTRYPOINT ["/usr/local/bin/taintd"]
 CMD ["run"]

@@ -6,6 +6,9 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: "taintd"
+  annotations:
+    # It holds the budget's slots, which must last as long as the taints do.
+    helm.sh/resource-policy: keep
   labels:
     pod-security.kubernetes.io/enforce: privileged
     pod-security.kubernetes.io/audit: privileged
@@ -243,19 +246,23 @@ spec:
   variables:
     - name: node
       expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    # Untyped, or the type checker warns that events.k8s.io names its fields otherwise.
+    - name: event
+      expression: dyn(object)
   validations:
     - expression: variables.node != ''
       message: this token names no node; use that of the DaemonSet's pod, or one from `taintd credentials`
       reason: Forbidden
     - expression: >-
-        object.involvedObject.?apiVersion.orValue('') == 'v1' && object.involvedObject.?kind.orValue('') == 'Node' &&
-        object.involvedObject.?name.orValue('') == variables.node && !has(object.related)
+        variables.event.involvedObject.?apiVersion.orValue('') == 'v1' &&
+        variables.event.involvedObject.?kind.orValue('') == 'Node' &&
+        variables.event.involvedObject.?name.orValue('') == variables.node && !has(object.related)
       messageExpression: "'this token may record Events only about the Node ' + variables.node"
       reason: Forbidden
     - expression: >-
         object.metadata.name.startsWith('taintd.') && !has(object.metadata.finalizers) && !has(object.metadata.ownerReferences) &&
-        object.source.?component.orValue('') == 'taintd' && object.source.?host.orValue('') == variables.node &&
-        object.reportingComponent == 'taintd.io/agent' && variables.node.startsWith(object.reportingInstance)
+        variables.event.source.?component.orValue('') == 'taintd' && variables.event.source.?host.orValue('') == variables.node &&
+        variables.event.reportingComponent == 'taintd.io/agent' && variables.node.startsWith(object.reportingInstance)
       message: this Event does not have the form of taintd's
       reason: Forbidden
 ---

@@ -6,6 +6,9 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: {{ .Values.namespace.name | quote }}
+  annotations:
+    # It holds the budget's slots, which must last as long as the taints do.
+    helm.sh/resource-policy: keep
   labels:
     pod-security.kubernetes.io/enforce: privileged
     pod-security.kubernetes.io/audit: privileged
