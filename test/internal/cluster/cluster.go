@@ -123,7 +123,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := c.StartAPIServer(ctx); err != nil || c.options.APIOnly {
 		return err
 	}
-	common := []string{"--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port", "0"}
+	common := []string{"--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port", "0", "--kube-api-qps", "500", "--kube-api-burst", "500"}
 	if err := errors.Join(
 		// With no kubelet to renew them, Nodes stay Ready only for the grace period.
 		c.spawn("kube-controller-manager", append(common, "--node-monitor-grace-period", "24h", "--node-startup-grace-period", "24h",
