@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/taintd/taintd/internal/agent"
@@ -36,6 +37,8 @@ type Fleet struct {
 	// Timing and Every, the pace of the probes, apply to agents started later.
 	Timing budget.Timing
 	Every  time.Duration
+	// Route gives an agent another way to the API server than the Proxy, if set.
+	Route func(*Host) *rest.Config
 
 	t    testing.TB
 	rig  *rig.Rig
@@ -58,6 +61,8 @@ type Host struct {
 	token string
 	// statuses has a probes.Status for each check that is not ok.
 	statuses sync.Map
+	// wakes has, for each check, what wakes the youngest agent's probe.
+	wakes sync.Map
 }
 
 // Add registers a Node, with a value for cluster.PoolLabel unless that is "".
@@ -65,6 +70,15 @@ func (f *Fleet) Add(name, pool string) *Host {
 	f.t.Helper()
 	h := &Host{Name: name, fleet: f, token: f.rig.TokenFor(f.t, name)}
 	h.Register(pool)
+	return h
+}
+
+// AddLasting is Add for a Node that is never deleted. Its token is bound to the Node, which saves a pod.
+func (f *Fleet) AddLasting(name, pool string) *Host {
+	f.t.Helper()
+	h := &Host{Name: name, fleet: f}
+	h.Register(pool)
+	h.token = f.rig.TokenBoundTo(f.t, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: name})
 	return h
 }
 
@@ -81,6 +95,13 @@ func (h *Host) Register(pool string) {
 // Set scripts a check.
 func (h *Host) Set(check string, status probes.Status) { h.statuses.Store(check, status) }
 
+// Wake has a check probed now, and not at its next turn.
+func (h *Host) Wake(check string) {
+	if wake, ok := h.wakes.Load(check); ok {
+		wake.(func())()
+	}
+}
+
 // Status returns what a check is scripted to say.
 func (h *Host) Status(check string) probes.Status {
 	if status, ok := h.statuses.Load(check); ok {
@@ -90,7 +111,8 @@ func (h *Host) Status(check string) probes.Status {
 }
 
 func (h *Host) spec(name string) check.Spec {
-	return check.Spec{Name: name, Kind: check.Measured, Every: h.fleet.Every, New: func(check.Env) probes.Probe {
+	return check.Spec{Name: name, Kind: check.Measured, Every: h.fleet.Every, New: func(env check.Env) probes.Probe {
+		h.wakes.Store(name, env.Wake)
 		return check.OfHost(func() probes.Finding { return check.Finding(h.Status(name), "Scripted", "as the script says") })
 	}}
 }
@@ -120,6 +142,9 @@ func (h *Host) Start(configuration string) *Agent {
 	ctx, cancel := context.WithCancel(f.t.Context())
 	a := &Agent{Host: h, name: agentName(self), cancel: cancel, reloads: make(chan config.Reload)}
 	way := rest.CopyConfig(f.Proxy.Config)
+	if f.Route != nil {
+		way = f.Route(h)
+	}
 	way.BearerToken, way.UserAgent, way.QPS, way.Burst = h.token, a.name, 20, 40
 
 	f.agents.Store(a.name, a)

@@ -1,0 +1,121 @@
+//go:build bench
+
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/taintd/taintd/internal/kube"
+	"github.com/taintd/taintd/test/internal/fleet"
+	"github.com/taintd/taintd/test/internal/rig"
+)
+
+func TestExt4Abort(t *testing.T) {
+	measureLatency(t, "ext4 abort", layout{}, diskTaint, func(h *host) func() error {
+		trigger := "/sys/fs/ext4/" + h.device() + "/trigger_fs_error"
+		return func() error { return os.WriteFile(trigger, []byte("bench"), 0) }
+	})
+}
+
+func TestXid(t *testing.T) {
+	measureLatency(t, "Xid line", layout{GPUs: true, Pipe: true}, gpuTaint, func(h *host) func() error {
+		return func() error { return h.log(fatalXid) }
+	})
+}
+
+const latencyNodes = 100
+
+// A trial is one fault, on a Node and a host of its own: an agent paces its writes, and remembers a flap.
+type trial struct {
+	node  string
+	fault time.Time
+	took  time.Duration
+}
+
+func measureLatency(t *testing.T, name string, l layout, key string, prepare func(*host) (fault func() error)) {
+	begin(t)
+	plane := newPlane(t, true)
+	node := func(i int) string { return fmt.Sprint("node-", i) }
+	for i := range latencyNodes {
+		register(t, plane, node(i))
+	}
+	w, bare := newWatcher(t, plane), node(latencyNodes-1)
+	asAgent, err := kube.NewClient(plane.As(plane.TokenFor(t, bare)))
+	rig.Must(t, err)
+	patch := func(client rest.Interface, taints string) {
+		rig.Must(t, client.Patch(types.MergePatchType).Resource("nodes").Name(bare).Body([]byte(`{"spec":{"taints":[`+taints+`]}}`)).Do(t.Context()).Error())
+	}
+	// Each timed step follows a pause, so that none finds the machine warmer than another does.
+	pause := func() { time.Sleep(150*time.Millisecond + rand.N(200*time.Millisecond)) }
+	barePatch := func(client rest.Interface) time.Duration {
+		pause()
+		sent := time.Now()
+		patch(client, `{"key":"`+key+`","value":"Bare","effect":"NoSchedule"}`)
+		took := w.await(bare, key, sent)
+		patch(client, "")
+		w.awaitGone(bare, key)
+		return took
+	}
+	barePatch(asAgent) // opens its connection
+
+	var admin, agent, faults []time.Duration
+	var trials []trial
+	for i := range scaled(50, 5) {
+		tr := trial{node: node(i)}
+		// The host and its agent end with the subtest.
+		if !t.Run(tr.node, func(t *testing.T) {
+			h := newHost(t, l)
+			h.startAgent(plane, tr.node, defaults)
+			fault := prepare(h)
+			w.t = t
+			admin, agent = append(admin, barePatch(plane.Client)), append(agent, barePatch(asAgent))
+			pause()
+			tr.fault = time.Now()
+			rig.Must(t, fault())
+			tr.took = w.await(tr.node, key, tr.fault)
+		}) {
+			t.FailNow()
+		}
+		trials, faults = append(trials, tr), append(faults, tr.took)
+		rig.Must(t, plane.Client.Delete().AbsPath(fleet.Leases).Do(t.Context()).Error())
+	}
+
+	times := ratio(faults, admin)
+	report(t, row{name + " to `NoSchedule`", "an admin's patch: " + spread(admin),
+		fmt.Sprintf("%s: %.1f times", spread(faults), times), "at most 5 times", times <= 5})
+	report(t, row{Measure: "the same", Baseline: "with the agent's token: " + spread(agent), Result: fmt.Sprintf("%.1f times", ratio(faults, agent))})
+	note(t, "%s, medians of %d trials from the audit log: %s.", name, len(trials), breakDown(trials, audited(t, plane)))
+}
+
+// breakDown tells when each kind of request first came between a fault and its taint, and how long it took.
+func breakDown(trials []trial, requests map[string][]request) string {
+	starts, lengths := map[string][]time.Duration{}, map[string][]time.Duration{}
+	for _, tr := range trials {
+		met := map[string]bool{}
+		for _, r := range requests[tr.node] {
+			kind, start := r.Verb+" "+path.Join(r.ObjectRef.Resource, r.ObjectRef.Subresource), r.Received.Sub(tr.fault)
+			if start >= 0 && start < tr.took && !met[kind] {
+				met[kind], starts[kind], lengths[kind] = true, append(starts[kind], start), append(lengths[kind], r.Answered.Sub(r.Received))
+			}
+		}
+	}
+	var steps []string
+	for _, kind := range slices.SortedFunc(maps.Keys(starts), func(a, b string) int { return cmp.Compare(median(starts[a]), median(starts[b])) }) {
+		if len(starts[kind]) > len(trials)/2 {
+			steps = append(steps, fmt.Sprintf("%s at %s for %s", kind, brief(median(starts[kind])), brief(median(lengths[kind]))))
+		}
+	}
+	return strings.Join(steps, "; ")
+}
