@@ -4,23 +4,24 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/taintd/taintd/internal/host/sysfs"
 )
 
 // reclaimableARC returns the part of ZFS's cache that it would give back, which
 // MemAvailable leaves out.
 func reclaimableARC(root string) (uint64, error) {
 	path := filepath.Join(root, "proc/spl/kstat/zfs/arcstats")
-	data, err := os.ReadFile(path)
+	data, err := sysfs.Text(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
 	} else if err != nil {
 		return 0, err
 	}
-	size, err := parseARC(string(data))
+	size, err := parseARC(data)
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", path, err)
 	}

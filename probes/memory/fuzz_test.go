@@ -25,3 +25,14 @@ func FuzzParseARC(f *testing.F) {
 		}
 	})
 }
+
+func FuzzParseStalled(f *testing.F) {
+	f.Add("some avg10=2.04 avg60=0.75 avg300=0.40 total=15\nfull avg10=1.50 avg60=0.61 avg300=0.33 total=13\n")
+	f.Add("full avg10=NaN avg60=0.61 avg300=0.33 total=13\n")
+	f.Add("full avg10=101 avg60=0.61 avg300=0.33 total=13\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if percent, ok := parseStalled(text); ok && !(percent >= 0 && percent <= 100 && strings.Contains(text, "full")) {
+			t.Errorf("%v%% from %q", percent, text)
+		}
+	})
+}

@@ -2,13 +2,14 @@ package memory
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/taintd/taintd/internal/host/sysfs"
 )
 
-// meminfo has the fields of /proc/meminfo, sizes in bytes.
+// meminfo has the fields of /proc/meminfo that the checks use, sizes in bytes.
 //
 // gopsutil and procfs do not serve here. Both take a file that is cut short at
 // its word, which reads as a host out of memory, and gopsutil has neither
@@ -18,11 +19,11 @@ type meminfo map[string]uint64
 // readMeminfo fails unless the file has the fields that are needed.
 func readMeminfo(root string, needed ...string) (meminfo, error) {
 	path := filepath.Join(root, "proc/meminfo")
-	data, err := os.ReadFile(path)
+	data, err := sysfs.Text(path)
 	if err != nil {
 		return nil, err
 	}
-	info, err := parseMeminfo(string(data))
+	info, err := parseMeminfo(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -57,7 +58,10 @@ func parseMeminfo(data string) (meminfo, error) {
 		if inKiB {
 			n = min(n, 1<<50) << 10
 		}
-		info[name] = n
+		switch name {
+		case "MemTotal", "MemAvailable", "Hugetlb", "HugePages_Total", "Hugepagesize", "HardwareCorrupted":
+			info[name] = n
+		}
 	}
 	return info, nil
 }

@@ -13,7 +13,7 @@ const hostKill = "memory.kill"
 
 func oom() check.Spec {
 	return check.Spec{
-		Name: "memory.oom", Kind: check.Counted, Every: 5 * time.Second, Eager: true,
+		Name: "memory.oom", Kind: check.Counted, Every: 10 * time.Second, Eager: true,
 		// From mm/oom_kill.c. /proc/vmstat's oom_kill cannot serve: it counts cgroup kills too.
 		Rules: []kmsg.Rule{
 			{Kind: hostKill, Pattern: `Out of memory(?: \(oom_kill_allocating_task\))?: Kill(?:ed)? process \d+ \(`},

@@ -4,12 +4,13 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/host/sysfs"
 	"github.com/taintd/taintd/internal/units"
 	"github.com/taintd/taintd/probes"
 )
@@ -36,20 +37,16 @@ func pressure() check.Spec {
 }
 
 func measurePressure(env check.Env) probes.Finding {
-	proc, err := procfs.NewFS(filepath.Join(env.Root, "proc"))
-	if err != nil {
-		return check.Unreadable(err)
-	}
-	stats, err := proc.PSIStatsForResource("memory")
+	text, err := sysfs.Text(filepath.Join(env.Root, "proc/pressure/memory"))
+	stalled, ok := parseStalled(text)
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.EOPNOTSUPP):
+	case errors.Is(err, fs.ErrNotExist) && sysfs.Exists(filepath.Join(env.Root, "proc")), errors.Is(err, syscall.EOPNOTSUPP):
 		return check.Finding(probes.Skipped, "NoPSI", "this kernel does not report pressure")
 	case err != nil:
-		return check.Finding(probes.Unknown, "Unreadable", "proc/pressure/memory is malformed or cut short: %v", err)
-	case stats.Full == nil || !(stats.Full.Avg10 >= 0 && stats.Full.Avg10 <= 100):
-		return check.Finding(probes.Unknown, "Unreadable", `proc/pressure/memory has no "full" line with a share`)
+		return check.Unreadable(err)
+	case !ok:
+		return check.Finding(probes.Unknown, "Unreadable", `proc/pressure/memory is malformed or cut short: it has no whole "full" line with a share`)
 	}
-	stalled := stats.Full.Avg10
 	f := check.Healthy("stalled %.1f%% of the time", stalled)
 	if stalled > env.Limit("stalled").Percent {
 		h, err := readHeadroom(env.Root)
@@ -64,4 +61,20 @@ func measurePressure(env check.Env) probes.Finding {
 	}
 	f.Values = map[string]float64{"memory_stalled_ratio": stalled / 100}
 	return f
+}
+
+// parseStalled returns avg10 from the second of these lines. procfs's reader
+// goes through fmt.Sscanf and a statfs, which is dear every 2 s.
+//
+//	some avg10=2.04 avg60=0.75 avg300=0.40 total=157622151
+//	full avg10=1.50 avg60=0.61 avg300=0.33 total=130442119
+func parseStalled(text string) (percent float64, ok bool) {
+	for line := range strings.Lines(text) {
+		if rest, full := strings.CutPrefix(line, "full avg10="); full {
+			share, rest, _ := strings.Cut(rest, " ")
+			percent, err := strconv.ParseFloat(share, 64)
+			return percent, err == nil && percent >= 0 && percent <= 100 && strings.Contains(rest, " total=")
+		}
+	}
+	return 0, false
 }

@@ -2,7 +2,9 @@
 package sysfs
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -11,13 +13,39 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Text returns a small file's content. It takes four system calls where
+// os.ReadFile takes ten, which tells for files that are read every few seconds.
+func Text(path string) (string, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	for errors.Is(err, unix.EINTR) {
+		fd, err = unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	}
+	if err != nil {
+		return "", &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	defer unix.Close(fd)
+	var text strings.Builder
+	var buf [2048]byte
+	for {
+		switch n, err := unix.Read(fd, buf[:]); {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return "", &fs.PathError{Op: "read", Path: path, Err: err}
+		case n == 0:
+			return text.String(), nil
+		default:
+			text.Write(buf[:n])
+		}
+	}
+}
+
 // String returns a file's one value. An empty file is an error.
 func String(path string) (string, error) {
-	data, err := os.ReadFile(path)
+	data, err := Text(path)
 	if err != nil {
 		return "", err
 	}
-	value := strings.TrimSpace(string(data))
+	value := strings.TrimSpace(data)
 	if value == "" {
 		return "", fmt.Errorf("%s is empty", path)
 	}
@@ -60,6 +88,6 @@ func Exists(path string) bool {
 
 // Live reports whether root holds a running kernel's /proc, and not a capture.
 func Live(root string) bool {
-	var fs unix.Statfs_t
-	return unix.Statfs(filepath.Join(root, "proc"), &fs) == nil && fs.Type == unix.PROC_SUPER_MAGIC
+	var proc unix.Statfs_t
+	return unix.Statfs(filepath.Join(root, "proc"), &proc) == nil && proc.Type == unix.PROC_SUPER_MAGIC
 }
