@@ -8,7 +8,6 @@ import (
 	"github.com/taintd/taintd/internal/child"
 	"github.com/taintd/taintd/internal/host/nvidia"
 	"github.com/taintd/taintd/internal/host/plugin"
-	"github.com/taintd/taintd/internal/host/volumes"
 	"github.com/taintd/taintd/probes/disk"
 	"github.com/taintd/taintd/probes/gpu"
 	"github.com/taintd/taintd/probes/memory"
@@ -16,11 +15,7 @@ import (
 
 // Checks returns the checks in the order in which they are shown.
 func Checks() []check.Spec {
-	disks := disk.Checks()
-	for i, spec := range disks {
-		disks[i].Looks, disks[i].Writes = true, spec.Name == "disk.writable" || spec.Name == "disk.latency"
-	}
-	return slices.Concat(disks, memory.Checks(), gpu.Checks())
+	return slices.Concat(disk.Checks(), memory.Checks(), gpu.Checks())
 }
 
 // Names returns the names of the checks.
@@ -35,7 +30,7 @@ func Names() []string {
 // ServeChild does the work of a probe's child process and exits, if this is one.
 func ServeChild() {
 	child.Serve(map[string]child.Role{
-		volumes.WorkerRole: volumes.Serve, nvidia.QueryRole: nvidia.Serve,
+		nvidia.QueryRole:      nvidia.Serve,
 		plugin.SupervisorRole: plugin.Supervise, plugin.FileRole: plugin.ServeFile,
 	})
 }

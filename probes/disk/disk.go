@@ -19,6 +19,10 @@ func Checks() []check.Spec {
 	return []check.Spec{space(), inodes(), filling(), writable(), latency(), ioErrors(), smart(), raid()}
 }
 
+// every is the pace when nothing happens. The eager checks also run on each
+// change in what the directories show, and each second while a call is late.
+const every = 10 * time.Second
+
 // staleAfter is how long a call may hang before the result of the one before
 // it no longer describes the present.
 const staleAfter = 30 * time.Second

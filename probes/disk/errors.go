@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/kmsg"
@@ -16,7 +15,7 @@ import (
 
 func ioErrors() check.Spec {
 	return check.Spec{
-		Name: "disk.errors", Kind: check.CountedLatched, Every: 5 * time.Second, Eager: true, Rules: logRules(),
+		Name: "disk.errors", Kind: check.CountedLatched, Every: every, Looks: true, Eager: true, Rules: logRules(),
 		Thresholds: []check.Threshold{
 			{Key: "warning", Kind: units.Count, Default: "1", Meaning: "this many errors in the window; 0 is never"},
 			{Key: "critical", Kind: units.Count, Default: "5", Meaning: "this many errors in the window; 0 is never"},

@@ -20,7 +20,7 @@ const (
 
 func filling() check.Spec {
 	return check.Spec{
-		Name: "disk.filling", Kind: check.Measured, Every: 5 * time.Second, Eager: true,
+		Name: "disk.filling", Kind: check.Measured, Every: every, Looks: true, Eager: true,
 		Thresholds: []check.Threshold{{Key: "within", Kind: units.Duration, Default: "10m", Meaning: "full sooner than this"}},
 		Manual: check.Manual{
 			Reads: "Free space over the last two minutes, in four steps of 30 s. The trend is steady when every step lost space, " +

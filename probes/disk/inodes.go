@@ -1,8 +1,6 @@
 package disk
 
 import (
-	"time"
-
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/volumes"
 	"github.com/taintd/taintd/internal/units"
@@ -11,7 +9,7 @@ import (
 
 func inodes() check.Spec {
 	return check.Spec{
-		Name: "disk.inodes", Kind: check.Measured, Every: 5 * time.Second, Eager: true,
+		Name: "disk.inodes", Kind: check.Measured, Every: every, Looks: true, Eager: true,
 		Thresholds: []check.Threshold{
 			{Key: "warning", Kind: units.Share, Default: "10%", Meaning: "free inodes under this"},
 			{Key: "critical", Kind: units.Share, Default: "5%", Meaning: "free inodes under this"},

@@ -22,7 +22,7 @@ const loadStep = 10 * time.Second
 
 func latency() check.Spec {
 	return check.Spec{
-		Name: "disk.latency", Kind: check.Measured, Every: time.Second, Eager: true, For: time.Minute,
+		Name: "disk.latency", Kind: check.Measured, Every: every, Looks: true, Writes: true, Eager: true, For: time.Minute,
 		Thresholds: []check.Threshold{
 			{Key: "slow", Kind: units.Duration, Default: "2s", Meaning: "a write that takes this long is slow; 0s is never"},
 			{Key: "busy", Kind: units.Size, Default: "10Mi", Meaning: "a device that moves this much a second is busy, not slow; 0 is never"},

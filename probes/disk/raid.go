@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/prometheus/procfs"
 
@@ -19,7 +18,7 @@ import (
 
 func raid() check.Spec {
 	return check.Spec{
-		Name: "disk.raid", Kind: check.Measured, Every: 10 * time.Second,
+		Name: "disk.raid", Kind: check.Measured, Every: every, Looks: true,
 		Values: map[string]string{"raid_missing_disks": "Members that the array lacks."},
 		Manual: check.Manual{
 			Reads: "`/sys/block/md*/md`, or else `/proc/mdstat`, for each md array beneath a watched directory. A resync or a check of a whole array is no fault.",

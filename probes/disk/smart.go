@@ -27,7 +27,7 @@ var (
 
 func smart() check.Spec {
 	return check.Spec{
-		Name: "disk.smart", Kind: check.Measured, Every: 10 * time.Second,
+		Name: "disk.smart", Kind: check.Measured, Every: every, Looks: true,
 		Thresholds: []check.Threshold{{Key: "wear", Kind: units.Share, Default: "95%", Meaning: "this much of an NVMe drive's rated life is used; 0% is never"}},
 		Values: map[string]string{
 			"disk_wear_ratio":  "Share of the NVMe drive's rated life that is used.",

@@ -1,8 +1,6 @@
 package disk
 
 import (
-	"time"
-
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/volumes"
 	"github.com/taintd/taintd/internal/units"
@@ -11,7 +9,7 @@ import (
 
 func space() check.Spec {
 	return check.Spec{
-		Name: "disk.space", Kind: check.Measured, Every: 5 * time.Second, Eager: true,
+		Name: "disk.space", Kind: check.Measured, Every: every, Looks: true, Eager: true,
 		Thresholds: []check.Threshold{
 			{Key: "warning", Kind: units.Free, Default: "10% and 100Gi", Meaning: "free space under this"},
 			{Key: "critical", Kind: units.Free, Default: "5% and 50Gi", Meaning: "free space under this"},
@@ -21,7 +19,7 @@ func space() check.Spec {
 			"disk_size_bytes": "Size of the filesystem.",
 		},
 		Manual: check.Manual{
-			Reads: "`statfs` on each watched directory, every 5 s. Blocks reserved for root are not free. " +
+			Reads: "`statfs` on each watched directory, every 2 s. Blocks reserved for root are not free. " +
 				"A read-only filesystem is skipped, since it may be full by design.",
 			Reasons: []check.Reason{{Name: "LowSpace", Status: "warning, critical", When: "free space is under a threshold"}},
 			Clears:  "After `clearAfter` above the threshold.",

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"syscall"
-	"time"
 
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/boot"
@@ -16,7 +15,7 @@ import (
 
 func writable() check.Spec {
 	return check.Spec{
-		Name: "disk.writable", Kind: check.Measured, Every: 5 * time.Second, Eager: true,
+		Name: "disk.writable", Kind: check.Measured, Every: every, Looks: true, Writes: true, Eager: true,
 		Manual: check.Manual{
 			Reads: "The host's mount options, and a synced 4 KiB write in each watched directory, every 10 s and at once when the kernel logs " +
 				"about its devices. Flags alone miss the main faults: an aborted ext4 and a shut-down XFS both still say `rw`. " +

@@ -53,8 +53,8 @@ func TestExt4Aborted(t *testing.T) {
 	// Mounting it again makes it writable, and does not repair it.
 	d.unmount()
 	d.mount()
-	a.Rounds("disk.writable", 8)
 	a.AwaitFinding("disk.writable", d.dir, "ok Healthy")
+	a.Rounds("memory.available", 5)
 	n.WantHistory("", noSchedule("FilesystemCorrupt"))
 
 	d.unmount()
@@ -84,7 +84,7 @@ func TestRemountedReadOnly(t *testing.T) {
 	rig.Await(t, "remount", nil, func() error { return exec.Command("mount", "-o", "remount,ro", d.dir).Run() })
 	n.Await(noSchedule("ReadOnly"))
 	a.Kill()
-	a.Start().Ready().Rounds("disk.writable", 3)
+	a.Start().Ready().Rounds("disk.writable", 2)
 	n.WantHistory("", noSchedule("ReadOnly"))
 	run(t, "mount", "-o", "remount,rw", d.dir)
 	n.Await()

@@ -72,6 +72,10 @@ func beInit() error {
 	if err := syscall.Mount("proc", "/proc", "proc", 0, ""); err != nil {
 		return err
 	}
+	// Outside the first PID namespace, only this name marks the init of a node.
+	if err := os.WriteFile("/proc/1/comm", []byte("systemd"), 0); err != nil {
+		return err
+	}
 	tests := nextStage("tests")
 	if err := tests.Start(); err != nil {
 		return err

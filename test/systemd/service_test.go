@@ -131,9 +131,7 @@ func TestTheSandboxBlindsNoCheck(t *testing.T) {
 
 	// This change of a mount would not reach another namespace, where writes would go on succeeding.
 	m.await("mount -o remount,bind,ro "+kubeletDir+" && echo done", "done")
-	rig.Await(t, "disk.writable is ok on a read-only mount", false, func() bool {
-		return m.findings(m.get("/status"))["disk.writable "+kubeletDir] == "ok Healthy"
-	})
+	m.awaitFinding("disk.writable "+kubeletDir, "fatal ReadOnly")
 
 	pid := m.property("MainPID")
 	want(t, "the mount namespace", m.sh("readlink /proc/"+pid+"/ns/mnt"), m.sh("readlink /proc/1/ns/mnt"))

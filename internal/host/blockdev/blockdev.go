@@ -169,3 +169,8 @@ func (w *walk) hardware(dir string) {
 		}
 	}
 }
+
+// Equal reports whether two stacks have the same devices.
+func (s Stack) Equal(other Stack) bool {
+	return slices.Equal(s.Top, other.Top) && slices.Equal(s.Names, other.Names) && slices.Equal(s.Disks, other.Disks) && slices.Equal(s.Arrays, other.Arrays)
+}

@@ -2,9 +2,6 @@
 package mounts
 
 import (
-	"errors"
-	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,49 +21,6 @@ type Mount struct {
 
 // Table is the mounts of one namespace, in the kernel's order.
 type Table []Mount
-
-// Read parses the mountinfo file at path.
-func Read(path string) (Table, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	table, err := parse(string(data))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return table, nil
-}
-
-// parse reads lines such as these. It splits at single spaces, because the
-// source may be empty.
-//
-//	21 20 259:1 / /var/lib/kubelet rw,relatime shared:2 - ext4 /dev/nvme0n1p1 rw
-//	35 20 0:31 / /mnt/my\040data ro - tmpfs  rw,size=64k
-func parse(data string) (Table, error) {
-	if !strings.HasSuffix(data, "\n") {
-		return nil, errors.New("the file is empty or cut short")
-	}
-	var table Table
-	for line := range strings.Lines(data) {
-		line = strings.TrimSuffix(line, "\n")
-		before, after, _ := strings.Cut(line, " - ")
-		head, tail := strings.Split(before, " "), strings.SplitN(after, " ", 3)
-		if len(head) < 6 || len(tail) < 3 {
-			return nil, fmt.Errorf("line %d, %.60q, lacks fields", len(table)+1, line)
-		}
-		id, idErr := strconv.Atoi(head[0])
-		parent, parentErr := strconv.Atoi(head[1])
-		if idErr != nil || parentErr != nil {
-			return nil, fmt.Errorf("line %d, %.60q, does not start with two mount IDs", len(table)+1, line)
-		}
-		table = append(table, Mount{
-			ID: id, Parent: parent, Device: head[2], Point: Unescape(head[4]), Options: head[5],
-			Type: tail[0], Source: Unescape(tail[1]), SuperOptions: tail[2],
-		})
-	}
-	return table, nil
-}
 
 // Unescape undoes the octal escapes of mountinfo and fstab, such as \040.
 func Unescape(s string) string {
@@ -115,6 +69,7 @@ func (t Table) Find(path string) (Mount, bool) {
 	return best, found
 }
 
+// within reports whether path is dir or lies beneath it.
 func within(path, dir string) bool {
 	rest, ok := strings.CutPrefix(path, dir)
 	return ok && (rest == "" || dir == "/" || rest[0] == '/')
@@ -122,7 +77,12 @@ func within(path, dir string) bool {
 
 // HasOption reports whether a comma-separated list holds an option.
 func HasOption(options, option string) bool {
-	return slices.Contains(strings.Split(options, ","), option)
+	for each := range strings.SplitSeq(options, ",") {
+		if each == option {
+			return true
+		}
+	}
+	return false
 }
 
 // Network reports whether the filesystem lives on other machines, so that its

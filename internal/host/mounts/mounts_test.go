@@ -18,7 +18,7 @@ const mountinfo = `26 32 0:24 / /proc rw - proc proc rw
 `
 
 func TestFind(t *testing.T) {
-	table, err := parse(mountinfo)
+	table, err := parse(strings.NewReader(mountinfo), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,6 +35,25 @@ func TestFind(t *testing.T) {
 	}
 }
 
+func TestAFilterKeepsWhatFindNeeds(t *testing.T) {
+	all, _ := parse(strings.NewReader(mountinfo), nil)
+	for _, path := range []string{"/", "/var/lib/kubelet/pods", "/mnt/a/hidden/below/x", "/stack/x", `/my data\`} {
+		few, err := parse(strings.NewReader(mountinfo), &Filter{Paths: []string{path}, Devices: []string{"0:51"}})
+		got, _ := few.Find(path)
+		if want, _ := all.Find(path); err != nil || got != want || len(few) > 5 || few[len(few)-1].ID != 47 {
+			t.Errorf("%q is on %+v among %+v (%v)", path, got, few, err)
+		}
+	}
+}
+
+func TestALineLongerThanTheBuffer(t *testing.T) {
+	options := "ro,lowerdir=" + strings.Repeat("/layer:", 20000)
+	table, err := parse(strings.NewReader("9 2 0:9 / /long ro - overlay overlay "+options+"\n"+mountinfo), nil)
+	if err != nil || len(table) != 11 || table[0].SuperOptions != options {
+		t.Errorf("got %d mounts, %v", len(table), err)
+	}
+}
+
 func TestMalformed(t *testing.T) {
 	for data, want := range map[string]string{
 		"":                                      "empty",
@@ -42,7 +61,7 @@ func TestMalformed(t *testing.T) {
 		"32 2 254:0 / / rw ext4 /dev/vda rw\n":  "line 1",
 		"a 2 254:0 / / rw - ext4 /dev/vda rw\n": "mount IDs",
 	} {
-		if _, err := parse(data); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parse(strings.NewReader(data), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v", data, err)
 		}
 	}
@@ -52,7 +71,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(mountinfo, "/mnt/a/b")
 	f.Add("1 1 0:1 / / rw - rootfs rootfs rw\n2 3 0:2 / /a rw - a a a\n3 2 0:3 / /a rw - a a a\n", "/a")
 	f.Fuzz(func(t *testing.T, data, path string) {
-		table, err := parse(data)
+		table, err := parse(strings.NewReader(data), nil)
 		if err == nil && len(table) != strings.Count(data, "\n") {
 			t.Errorf("%d mounts from %q", len(table), data)
 		}

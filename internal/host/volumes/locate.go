@@ -2,10 +2,10 @@ package volumes
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/taintd/taintd/internal/host/blockdev"
@@ -13,39 +13,39 @@ import (
 	"github.com/taintd/taintd/internal/host/sysfs"
 )
 
-// tableAge lets the paths of one round share one reading of mountinfo, which is
-// long on a busy node. It is read every round, and not on events, because ext4
-// gives no event when it turns read-only.
-const tableAge = 250 * time.Millisecond
+const (
+	// rereadAfter catches what has no sign at all, such as a change of a
+	// filesystem's options from another namespace.
+	rereadAfter = 5 * time.Minute
+	// firstPIDNamespace has the kernel's fixed PROC_PID_INIT_INO.
+	firstPIDNamespace = "pid:[4026531836]"
+)
 
-// locator finds the mount and the devices of a path.
+// A locator finds the mounts and the devices of directories. mountinfo is long
+// on a busy node, so it is read again only on a sign that it has changed.
 type locator struct {
-	root string
+	root              string
+	hostFile, ownFile mounts.File
 
-	mu        sync.Mutex
-	read      time.Time
-	host, own mounts.Table
-	err       error
+	live   bool
+	read   time.Time
+	places map[string]place
+	// ext4 has each one's options in /proc/fs/ext4, as they were before the reading.
+	ext4 map[string]string
+	// uevents is the kernel's count of changes to devices.
+	uevents string
 }
 
-func (l *locator) tables() (host, own mounts.Table, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if time.Since(l.read) > tableAge {
-		l.host, l.err = mounts.Read(filepath.Join(l.root, "proc/1/mountinfo"))
-		l.own = nil
-		if sysfs.Live(l.root) {
-			l.own, _ = mounts.Read("/proc/self/mountinfo") // without it the two views are not compared
-		}
-		if l.err != nil && l.root == "/" && l.own != nil { // /proc is mounted with hidepid
-			l.host, l.err = l.own, nil
-		}
-		l.read = time.Now()
-	}
-	return l.host, l.own, l.err
+func newLocator(root string) *locator {
+	return &locator{root: root, hostFile: mounts.File{Path: filepath.Join(root, "proc/1/mountinfo")}, ownFile: mounts.File{Path: "/proc/self/mountinfo"}}
 }
 
-// place is the part of a Volume that locate finds.
+func (l *locator) close() {
+	l.hostFile.Close()
+	l.ownFile.Close()
+}
+
+// place is the part of a Volume that a locator finds.
 type place struct {
 	mount    mounts.Mount
 	mountErr error
@@ -54,23 +54,121 @@ type place struct {
 	stackErr error
 }
 
-// locate takes dir as the agent names it, under the host root.
-func (l *locator) locate(dir string) place {
-	host, own, err := l.tables()
-	if err != nil {
-		return place{mountErr: fmt.Errorf("cannot read the host's mounts: %w", err)}
+func (p place) sameMount(other place) bool {
+	return p.mount.ID == other.mount.ID && p.mount.Device == other.mount.Device
+}
+
+func (p place) equal(other place) bool {
+	return p.mount == other.mount && p.ownMount == other.ownMount && p.stack.Equal(other.stack) &&
+		sameError(p.mountErr, other.mountErr) && sameError(p.stackErr, other.stackErr)
+}
+
+func sameError(a, b error) bool {
+	return (a == nil) == (b == nil) && (a == nil || a.Error() == b.Error())
+}
+
+// locate returns the place of each sight's dir, valid until the next call.
+func (l *locator) locate(sights []sight, reread bool) map[string]place {
+	uevents, _ := sysfs.Text(filepath.Join(l.root, "sys/kernel/uevent_seqnum"))
+	devicesChanged := !l.live || uevents == "" || uevents != l.uevents
+	l.uevents = uevents
+
+	if l.mountsChanged(sights) || reread {
+		l.findMounts(sights)
+		devicesChanged = true
 	}
-	path := filepath.Join("/", strings.TrimPrefix(dir, l.root))
+	followed := map[mounts.Mount]place{}
+	for dir, p := range l.places {
+		// md and btrfs change their members with no event.
+		if p.mount.Point == "" || (!devicesChanged && len(p.stack.Arrays) == 0 && p.mount.Type != "btrfs" && p.stackErr == nil) {
+			continue
+		}
+		twin, ok := followed[p.mount]
+		if !ok {
+			twin.stack, twin.stackErr = blockdev.Follow(l.root, p.mount)
+			followed[p.mount] = twin
+		}
+		p.stack, p.stackErr = twin.stack, twin.stackErr
+		l.places[dir] = p
+	}
+	return l.places
+}
+
+func (l *locator) mountsChanged(sights []sight) bool {
+	changed := l.hostFile.Changed() || (l.live && l.ownFile.Changed()) || time.Since(l.read) > rereadAfter
+	ext4 := map[string]string{}
+	for _, s := range sights {
+		p, known := l.places[s.dir]
+		switch {
+		case !known:
+			changed = true
+		case !l.live || p.mount.Image():
+		// After an error ext4 shows emergency_ro, here as in mountinfo, and gives no event.
+		case strings.HasPrefix(p.mount.Type, "ext") && len(p.stack.Top) == 1:
+			name := p.stack.Top[0]
+			if _, ok := ext4[name]; !ok {
+				ext4[name], _ = sysfs.Text(filepath.Join(l.root, "proc/fs/ext4", name, "options"))
+			}
+			changed = changed || ext4[name] == "" || ext4[name] != l.ext4[name]
+		// Others turn ro, which statfs shows, unless the agent's view was ro already.
+		case s.readOnly && !mounts.HasOption(p.mount.SuperOptions, "ro"):
+			changed = true
+		}
+	}
+	l.ext4 = ext4
+	return changed
+}
+
+func (l *locator) findMounts(sights []sight) {
+	l.live, l.read, l.places = sysfs.Live(l.root), time.Now(), map[string]place{}
+	var ownFilter, hostFilter mounts.Filter
+	for _, s := range sights {
+		ownFilter.Paths, hostFilter.Paths = append(ownFilter.Paths, s.dir), append(hostFilter.Paths, l.onHost(s.dir))
+	}
+	var own mounts.Table
+	if l.live {
+		own, _ = l.ownFile.Read(&ownFilter) // without it the two views are not compared
+	}
+	for _, m := range own {
+		hostFilter.Devices = append(hostFilter.Devices, m.Device)
+	}
+	host, err := l.hostFile.Read(&hostFilter)
+	realInit := err == nil && l.live && l.realInit()
+	if err != nil && l.root == "/" && own != nil { // /proc is mounted with hidepid
+		host, err = own, nil
+	}
+	for _, s := range sights {
+		if err != nil {
+			l.places[s.dir] = place{mountErr: fmt.Errorf("cannot read the host's mounts: %w", err)}
+		} else {
+			l.places[s.dir] = l.findMount(host, own, s.dir, realInit)
+		}
+	}
+}
+
+// realInit tells the init of a host, or of a node that is itself a container,
+// from whatever is PID 1 in the container of an agent that was given no host root.
+func (l *locator) realInit() bool {
+	namespace, _ := os.Readlink("/proc/self/ns/pid")
+	name, _ := sysfs.String(filepath.Join(l.root, "proc/1/comm"))
+	return namespace == firstPIDNamespace || name == "systemd"
+}
+
+func (l *locator) onHost(dir string) string {
+	return filepath.Join("/", strings.TrimPrefix(dir, l.root))
+}
+
+// findMount takes dir as the agent names it, under the host root.
+func (l *locator) findMount(host, own mounts.Table, dir string, realInit bool) place {
 	var p place
 	var found bool
-	if p.mount, found = host.Find(path); !found {
-		return place{mountErr: fmt.Errorf("none of the host's mounts holds %s; proc/1/mountinfo may be cut short", path)}
+	if p.mount, found = host.Find(l.onHost(dir)); !found {
+		return place{mountErr: fmt.Errorf("none of the host's mounts holds %s; proc/1/mountinfo may be cut short", l.onHost(dir))}
 	}
-
 	if seen, ok := own.Find(dir); ok {
 		switch {
 		case seen.Device == p.mount.Device:
-			p.ownMount = seen.ID == p.mount.ID
+			p.ownMount = seen.ID == p.mount.ID && !realInit
 		case l.root != "/" && slices.ContainsFunc(host, func(m mounts.Mount) bool { return m.Device == seen.Device }):
 			p.mountErr = fmt.Errorf("the host has %s mounted on %s, and the agent does not see it; "+
 				"mount the host root with HostToContainer propagation", p.mount.Source, p.mount.Point)
@@ -79,14 +177,5 @@ func (l *locator) locate(dir string) place {
 			p.mount, p.ownMount = seen, true
 		}
 	}
-	p.stack, p.stackErr = blockdev.Follow(l.root, p.mount)
-	// The strings point into the whole file.
-	for _, s := range []*string{&p.mount.Device, &p.mount.Point, &p.mount.Type, &p.mount.Source, &p.mount.Options, &p.mount.SuperOptions} {
-		*s = strings.Clone(*s)
-	}
 	return p
-}
-
-func (p place) sameMount(other place) bool {
-	return p.mount.ID == other.mount.ID && p.mount.Device == other.mount.Device
 }

@@ -10,8 +10,12 @@ import (
 	"time"
 
 	"github.com/taintd/taintd/internal/host/blockdev"
+	"github.com/taintd/taintd/internal/host/fsworker"
 	"github.com/taintd/taintd/internal/host/mounts"
 )
+
+// Usage is what statfs says.
+type Usage = fsworker.Usage
 
 // A Volume is what is known of one watched directory.
 type Volume struct {
@@ -33,7 +37,7 @@ type Volume struct {
 	Mount mounts.Mount
 	// MountErr says why there is no Mount, or why the agent does not see it.
 	MountErr error
-	// OwnMount is true when Mount is from the agent's own namespace.
+	// OwnMount is true when Mount is from the agent's own namespace, and that is not the host's.
 	OwnMount bool
 	Stack    blockdev.Stack
 	StackErr error
@@ -50,8 +54,10 @@ type Call struct {
 }
 
 // Missing reports whether the path is not there, or is no directory.
-func (v Volume) Missing() bool {
-	return errors.Is(v.Look.Err, fs.ErrNotExist) || errors.Is(v.Look.Err, syscall.ENOTDIR)
+func (v Volume) Missing() bool { return missing(v.Look.Err) }
+
+func missing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
 // silent reports whether the filesystem would not say if the path is there.

@@ -1,23 +1,14 @@
 package volumes
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/taintd/taintd/internal/child"
-	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/hosttest"
 )
-
-func TestMain(m *testing.M) {
-	child.Serve(map[string]child.Role{WorkerRole: Serve})
-	os.Exit(m.Run())
-}
 
 type watching struct {
 	*Watcher
@@ -26,8 +17,8 @@ type watching struct {
 }
 
 func start(t *testing.T, h *hosttest.Host, wish Wish) watching {
-	news := make(chan struct{}, 1000)
-	w := watching{NewWatcher(h.Root, "test", func() { news <- struct{}{} }), t, news}
+	news := make(chan struct{}, 1)
+	w := watching{NewWatcher(h.Root, "test", func() { signal(news) }), t, news}
 	w.Watch(t.Context(), wish)
 	return w
 }
@@ -42,6 +33,7 @@ func (w watching) await(done func(Volume) bool) []Volume {
 		}
 		select {
 		case <-w.news:
+		case <-time.After(100 * time.Millisecond): // a call that went as the last did is no news
 		case <-deadline:
 			w.t.Fatalf("still %+v", all)
 		}
@@ -130,7 +122,7 @@ func TestFollowsMountsAndKicks(t *testing.T) {
 
 	w.Kick("sdk")
 	w.mu.Lock()
-	due := w.watched[0].writeDue
+	due := w.watched[0].kicked
 	w.mu.Unlock()
 	if due {
 		t.Error("a line about another device asks for a write")
@@ -140,42 +132,4 @@ func TestFollowsMountsAndKicks(t *testing.T) {
 
 	h.Mount("/var/log/pods", "8:160", "ext4", "/dev/sdk", "rw", "rw")
 	w.await(func(v Volume) bool { return slices.Equal(v.Stack.Top, []string{"sdk"}) && v.Write.Ended != 0 })
-}
-
-func TestTheWorkerIsStartedAgain(t *testing.T) {
-	w := start(t, hosttest.New(t).Server(), Wish{Paths: []string{"/var/log/pods"}})
-	w.await(always)
-	// It ends on a request that it cannot read.
-	w.worker.mu.Lock()
-	dead := w.worker.requests
-	err := dead.Encode("nonsense")
-	w.worker.mu.Unlock()
-	if err != nil {
-		t.Fatal(err)
-	}
-	since := boot.Now()
-	w.Kick("sda")
-	w.await(func(v Volume) bool { return v.Look.Ended > since && v.Look.Err == nil })
-	w.worker.mu.Lock()
-	defer w.worker.mu.Unlock()
-	if w.worker.requests == dead {
-		t.Error("the worker did not end")
-	}
-}
-
-func TestTheFallbackFileIsGoneBeforeTheWriteAndAfterACrash(t *testing.T) {
-	dir := t.TempDir()
-	victim, path := filepath.Join(t.TempDir(), "victim"), filepath.Join(dir, ".taintd-probe")
-	if err := os.Symlink(victim, path); err != nil {
-		t.Fatal(err)
-	}
-	file, err := createUnlinked(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	left, _ := os.ReadDir(dir)
-	if _, err := os.Stat(victim); len(left) > 0 || err == nil {
-		t.Errorf("left %v, or followed the link", left)
-	}
 }

@@ -2,40 +2,53 @@ package volumes
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/taintd/taintd/internal/host/boot"
+	"github.com/taintd/taintd/internal/host/fsworker"
 )
 
 const (
-	lookEvery  = 5 * time.Second
-	writeEvery = 10 * time.Second
-	// restFor bounds the calls that a flood of kernel lines can cause.
-	restFor = 500 * time.Millisecond
+	// A call that takes less than prompt is no news, and one that has taken late is news each second.
+	prompt, late = 20 * time.Millisecond, time.Second
 	// A look that has taken silentAfter is not about to answer.
 	silentAfter = 10 * time.Second
 )
 
 // A watch measures one directory, with at most one look and one write in
-// flight on its mount. The fields after kicks are guarded by the Watcher's mutex.
+// flight on its mount. It is guarded by the Watcher's mutex.
 type watch struct {
 	watcher *Watcher
 	path    string
 	role    Role
-	kicks   chan struct{}
 
 	active, configured, writes bool
 	presence                   presence
 	// dir is where the path leads, as far as the latest look has got.
-	dir          string
+	dir string
+	// place is right for as long as looks have this sight, and no survey says otherwise.
+	sight        sight
 	place        place
 	usage        Usage
 	look, write  calls
 	readOnlyView bool
-	// writeDue asks for a write ahead of its time.
-	writeDue bool
+
+	// kicked asks for a look ahead of its time, and writeDue for a write after the next.
+	kicked, writeDue bool
+	// rested is when the kicks so far would have ended, with a rest after each.
+	rested time.Time
+}
+
+// A sight is what a look shows of where a path is.
+type sight struct {
+	dir        string
+	filesystem fsworker.Filesystem
+	readOnly   bool
+	errno      syscall.Errno
 }
 
 // calls is the latest result of one kind of call, and the call in flight.
@@ -49,6 +62,21 @@ type calls struct {
 type flight struct {
 	// stuckOn is where the call was first found waiting.
 	stuckOn *place
+	// landed is a look's result, while it waits for a survey to say where it was.
+	landed *result
+}
+
+type result struct {
+	fsworker.Answer
+	err   error
+	sight sight
+}
+
+func newResult(a fsworker.Answer, err error, dir string) result {
+	if err == nil && a.Errno != 0 {
+		err = fmt.Errorf("%s: %w", a.Op, a.Errno)
+	}
+	return result{a, err, sight{dir, a.Filesystem, a.ReadOnlyView, a.Errno}}
 }
 
 func (c *calls) start() *flight {
@@ -56,11 +84,11 @@ func (c *calls) start() *flight {
 	return c.flight
 }
 
-func (c *calls) end(a answer, err error) {
-	if err == nil && a.Errno != 0 {
-		err = fmt.Errorf("%s: %w", a.Op, a.Errno)
-	}
-	c.last, c.flight = Call{Ended: boot.Now(), Took: a.Took, Err: err}, nil
+// end reports whether the call went otherwise than the last, or either was slow.
+func (c *calls) end(r result) (news bool) {
+	news = c.last.Ended == 0 || !sameError(c.last.Err, r.err) || max(c.last.Took, r.Took) > prompt || time.Since(c.started) > late
+	c.last, c.flight = Call{Ended: boot.Now(), Took: r.Took, Err: r.err}, nil
+	return news
 }
 
 func (c *calls) call() Call {
@@ -69,18 +97,6 @@ func (c *calls) call() Call {
 		call.Running = time.Since(c.started)
 	}
 	return call
-}
-
-func newWatch(w *Watcher, path string, role Role) *watch {
-	return &watch{watcher: w, path: path, role: role, dir: filepath.Join(w.locator.root, path), kicks: make(chan struct{}, 1)}
-}
-
-func (p *watch) kick() {
-	p.writeDue = true
-	select {
-	case p.kicks <- struct{}{}:
-	default:
-	}
 }
 
 func (p *watch) volume() Volume {
@@ -92,113 +108,82 @@ func (p *watch) volume() Volume {
 	}
 }
 
-func (p *watch) run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-p.kicks:
-		// All paths wake together, and so share one reading of the mounts.
-		case <-time.After(lookEvery - boot.Now()%lookEvery):
-		}
-		p.noticeRemount()
-		p.startLook(ctx)
-		time.Sleep(restFor)
-	}
+// kick asks for a look and a write at once.
+func (p *watch) kick() {
+	p.kicked, p.writeDue = true, true
+	signal(p.watcher.kicks)
 }
 
-// noticeRemount gives up on a look that hangs on a mount which has since been
-// detached or covered. That call may never return, and the path is well again.
-func (p *watch) noticeRemount() {
-	w := p.watcher
-	w.mu.Lock()
-	f, dir, stuck := p.look.flight, p.dir, p.look.call().Running > time.Second
-	w.mu.Unlock()
-	if !stuck {
-		return
-	}
-	found := w.locator.locate(dir)
-
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	switch {
-	case p.look.flight != f || found.mountErr != nil:
-	case f.stuckOn == nil:
-		f.stuckOn, p.place = &found, found
-	case !found.sameMount(*f.stuckOn):
-		p.look, p.write = calls{}, calls{}
-	}
-}
-
-func (p *watch) startLook(ctx context.Context) {
-	w := p.watcher
-	w.mu.Lock()
-	if !p.active {
-		p.look.last, p.write.last, p.presence = Call{}, Call{}, neverSeen
-	}
-	if !p.active || p.look.flight != nil {
-		w.mu.Unlock()
-		return
-	}
-	f := p.look.start()
-	p.dir = filepath.Join(w.locator.root, p.path)
-	w.mu.Unlock()
-
-	w.worker.send(ctx, request{Path: []byte(p.path)}, func(a answer, err error) {
+func (p *watch) startLook(ctx context.Context) fsworker.Request {
+	w, f := p.watcher, p.look.start()
+	p.dir, p.kicked = filepath.Join(w.root, p.path), false
+	return fsworker.Request{Path: p.path, Reply: func(a fsworker.Answer, err error) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if p.look.flight != f {
 			return
 		}
-		if len(a.Dir) > 0 {
-			p.dir = string(a.Dir)
+		if a.Dir != "" {
+			p.dir = a.Dir
 		}
-		if !a.Progress {
-			go p.endLook(ctx, f, p.dir, a, err)
+		if a.Progress {
+			return
 		}
-	})
+		switch r := newResult(a, err, p.dir); {
+		case missing(r.err) && p.write.flight == nil:
+			p.sight, p.place, p.write = sight{}, place{}, calls{}
+			p.endLook(ctx, r)
+		case r.sight == p.sight:
+			p.endLook(ctx, r)
+		default:
+			f.landed = &r
+			w.reread = w.reread || (r.err == nil && r.sight.readOnly != p.sight.readOnly)
+			signal(w.surveys)
+		}
+	}}
 }
 
-func (p *watch) endLook(ctx context.Context, f *flight, dir string, a answer, err error) {
+func (p *watch) endLook(ctx context.Context, r result) {
 	w := p.watcher
-	found := w.locator.locate(dir)
-
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if p.look.flight != f {
-		return
+	if p.look.end(r) || p.usage != r.Usage {
+		defer w.notify()
 	}
-	defer w.notify()
-	p.look.end(a, err)
-	if found.mountErr == nil {
-		if !found.sameMount(p.place) {
-			p.write = calls{} // they were about another filesystem
-		}
-		p.writeDue = p.writeDue || found.mount != p.place.mount
-		p.place = found
-	}
-	p.place.mountErr, p.usage = found.mountErr, a.Usage
-	if p.look.last.Err == nil {
+	p.usage = r.Usage
+	if r.err == nil {
 		p.presence = present
-	} else if p.volume().Missing() {
+	} else if missing(r.err) {
 		p.presence = absent
 	}
-
-	// That is every second look, and soon after a write that was out of turn.
-	due := p.writeDue || time.Since(p.write.started) > writeEvery-lookEvery+restFor
-	if due && p.writes && p.write.flight == nil && p.look.last.Err == nil && !found.mount.Image() {
+	if p.kicked {
+		signal(w.kicks)
+	}
+	if p.writeDue && p.writes && p.write.flight == nil && r.err == nil && !p.place.mount.Image() {
 		p.writeDue = false
-		write := p.write.start()
-		go w.worker.send(ctx, request{Write: true, Path: []byte(dir)}, func(a answer, err error) { p.endWrite(write, a, err) })
+		f := p.write.start()
+		w.worker.Send(ctx, fsworker.Request{Write: true, Path: p.dir, Reply: func(a fsworker.Answer, err error) { p.endWrite(f, newResult(a, err, "")) }})
 	}
 }
 
-func (p *watch) endWrite(f *flight, a answer, err error) {
-	p.watcher.mu.Lock()
-	defer p.watcher.mu.Unlock()
-	if p.write.flight == f {
-		p.write.end(a, err)
-		p.readOnlyView = a.ReadOnlyView
-		p.watcher.notify()
+func (p *watch) endWrite(f *flight, r result) {
+	w := p.watcher
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p.write.flight != f {
+		return
 	}
+	// The mount's options may tell more of a new failure. The verdict does not wait for them.
+	w.suspect = w.suspect || (r.err != nil && !sameError(p.write.last.Err, r.err))
+	if p.write.end(r) || p.readOnlyView != r.ReadOnlyView {
+		defer w.notify()
+	}
+	p.readOnlyView = r.ReadOnlyView
+	if p.writeDue { // since this one began
+		p.kick()
+	}
+}
+
+// writesTell reports whether a write would show a fault that came now.
+func (p *watch) writesTell() bool {
+	err := p.write.last.Err
+	return p.writes && !p.sight.readOnly && (err == nil || Broken(err) || errors.Is(err, syscall.EROFS))
 }

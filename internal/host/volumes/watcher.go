@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
+
+	"github.com/taintd/taintd/internal/host/fsworker"
 )
 
 // Wish says what to watch.
@@ -21,11 +24,17 @@ type Wish struct {
 
 // Watcher keeps every watched directory measured.
 type Watcher struct {
-	locator locator
-	worker  worker
-	notify  func()
+	root   string
+	worker *fsworker.Client
+	notify func()
+	// kicks wakes run, and surveys wakes survey.
+	kicks, surveys chan struct{}
+	started        sync.Once
 
 	mu sync.Mutex
+	// reread has the next survey read the mounts, with no sign of a change.
+	// suspect does so from the next round on, out of the way of a taint.
+	reread, suspect bool
 	// watched is in the order of the Wish. all also has the paths dropped from
 	// it, so that one which comes back while it hangs gets no second call.
 	watched []*watch
@@ -34,14 +43,13 @@ type Watcher struct {
 
 // NewWatcher returns a Watcher of the host under root, which is absolute and
 // has no symlinks. node keeps its probe files apart from other nodes' on a
-// shared filesystem. notify is called after each measurement and must not block.
+// shared filesystem. notify is called when a measurement has news, and each
+// second while a call is late. It must not block.
 func NewWatcher(root, node string, notify func()) *Watcher {
 	sum := sha256.Sum256([]byte(node))
 	return &Watcher{
-		locator: locator{root: root},
-		worker:  worker{args: []string{root, fmt.Sprintf(".taintd-probe-%x", sum[:8])}},
-		notify:  notify,
-		all:     map[string]*watch{},
+		root: root, worker: fsworker.NewClient(root, fmt.Sprintf(".taintd-probe-%x", sum[:8])), notify: notify,
+		kicks: make(chan struct{}, 1), surveys: make(chan struct{}, 1), all: map[string]*watch{},
 	}
 }
 
@@ -50,19 +58,22 @@ func NewWatcher(root, node string, notify func()) *Watcher {
 func (w *Watcher) Watch(ctx context.Context, wish Wish) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, p := range w.watched {
+	before := w.watched
+	for _, p := range before {
 		p.active = false
 	}
 	w.watched = nil
 	add := func(path string, role Role) {
 		p := w.all[path]
 		if p == nil {
-			p = newWatch(w, path, role)
+			p = &watch{watcher: w, path: path, role: role}
 			w.all[path] = p
-			go p.run(ctx)
 		}
 		if p.active {
 			return
+		}
+		if !slices.Contains(before, p) {
+			p.look.last, p.write.last, p.presence, p.sight = Call{}, Call{}, neverSeen, sight{}
 		}
 		p.active, p.configured = true, slices.Contains(wish.Paths, path)
 		p.writes = wish.Write && !slices.Contains(wish.NoWrite, path)
@@ -77,6 +88,12 @@ func (w *Watcher) Watch(ctx context.Context, wish Wish) {
 	for _, path := range wish.Paths {
 		add(path, "")
 	}
+	if len(w.watched) > 0 {
+		w.started.Do(func() {
+			go w.run(ctx)
+			go w.survey(ctx)
+		})
+	}
 }
 
 // Kick measures at once every directory that the named device is beneath.
@@ -84,9 +101,16 @@ func (w *Watcher) Kick(device string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, p := range w.watched {
-		if slices.Contains(p.place.stack.Names, device) {
-			p.kick()
+		if !slices.Contains(p.place.stack.Names, device) {
+			continue
 		}
+		// The mounts are read at once only where no write can tell, and not in a flood.
+		w.suspect = true
+		if !p.writesTell() && !p.kicked && time.Until(p.rested) < burst*restFor/2 {
+			w.reread = true
+			signal(w.surveys)
+		}
+		p.kick()
 	}
 }
 
@@ -95,9 +119,12 @@ func (w *Watcher) Kick(device string) {
 func (w *Watcher) Volumes(faulty func(path string) bool) []Volume {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	var all []candidate
+	all := make([]candidate, 0, 4)
 	for _, p := range w.watched {
-		all = append(all, candidate{p.volume(), p.presence})
+		// Most known directories are plainly not there, and have no say.
+		if p.configured || !missing(p.look.last.Err) || p.look.call().Running > silentAfter {
+			all = append(all, candidate{p.volume(), p.presence})
+		}
 	}
 	return discover(all, faulty)
 }

@@ -1,10 +1,10 @@
-package volumes
+package fsworker
 
 import (
-	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
@@ -12,20 +12,13 @@ import (
 
 // The calls in this file touch watched filesystems. They run in the worker.
 
-// Usage is what statfs says.
-type Usage struct {
-	// FreeBytes leaves out the blocks reserved for root.
-	Bytes, FreeBytes   uint64
-	Inodes, FreeInodes uint64
-}
-
 // look resolves path as the host would, and measures its filesystem.
-func look(root, path string, reached func(dir string)) answer {
-	dir, err := securejoin.SecureJoinVFS(root, path, &trail{reached: reached})
+func look(root, path string, reached func(dir string)) Answer {
+	dir, err := resolve(root, path, reached)
 	if err != nil {
 		return failure("resolve", err)
 	}
-	a := answer{Dir: []byte(dir)}
+	a := Answer{Dir: dir}
 	var info unix.Stat_t
 	if err := retry(func() error { return unix.Stat(dir, &info) }); err != nil {
 		return a.failed("stat", err)
@@ -44,7 +37,24 @@ func look(root, path string, reached func(dir string)) answer {
 		block = uint64(fs.Bsize)
 	}
 	a.Usage = Usage{Bytes: fs.Blocks * block, FreeBytes: fs.Bavail * block, Inodes: fs.Files, FreeInodes: fs.Ffree}
+	a.Filesystem = Filesystem{Device: info.Dev, Magic: uint64(fs.Type)}
+	a.ReadOnlyView = fs.Flags&unix.ST_RDONLY != 0
 	return a
+}
+
+func resolve(root, path string, reached func(dir string)) (string, error) {
+	// Most paths have no symlink, and since Linux 5.6 one call can show that.
+	dir := filepath.Join(root, path)
+	if !strings.Contains(path, "..") {
+		fd, err := unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+		if err == nil {
+			return dir, unix.Close(fd)
+		}
+		if errors.Is(err, unix.ENOENT) {
+			return dir, nil
+		}
+	}
+	return securejoin.SecureJoinVFS(root, path, &trail{reached: reached})
 }
 
 // trail tells where a symlink has led before each step there, since the step
@@ -68,14 +78,21 @@ func (t *trail) Readlink(name string) (string, error) {
 
 // write makes a small synced write in dir, to a file that has no name, so that
 // not even a crash leaves it behind.
-func write(dir, fallbackName string) answer {
+func write(dir, fallbackName string) Answer {
 	a := writeBlock(dir, fallbackName)
 	var fs unix.Statfs_t
 	a.ReadOnlyView = a.Errno == unix.EROFS && unix.Statfs(dir, &fs) == nil && fs.Flags&unix.ST_RDONLY != 0
 	return a
 }
 
-func writeBlock(dir, fallbackName string) answer {
+// noise is the block to write. A filesystem that compresses would not write zeros.
+func noise() []byte {
+	block := make([]byte, 4096)
+	_, _ = unix.Getrandom(block, unix.GRND_NONBLOCK) // zeros will do until the kernel has entropy
+	return block
+}
+
+func writeBlock(dir, fallbackName string) Answer {
 	file, err := os.OpenFile(dir, unix.O_TMPFILE|os.O_WRONLY, 0o600)
 	if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EISDIR) {
 		file, err = createUnlinked(filepath.Join(dir, fallbackName))
@@ -84,15 +101,13 @@ func writeBlock(dir, fallbackName string) answer {
 		return failure("create", err)
 	}
 	defer file.Close()
-	block := make([]byte, 4096)
-	_, _ = rand.Read(block) // a filesystem that compresses would not write zeros
-	if _, err := file.Write(block); err != nil {
+	if _, err := file.Write(noise()); err != nil {
 		return failure("write", err)
 	}
 	if err := file.Sync(); err != nil {
 		return failure("fsync", err)
 	}
-	return answer{}
+	return Answer{}
 }
 
 // createUnlinked stands in for O_TMPFILE on NFS and most FUSE filesystems. The
@@ -122,9 +137,9 @@ func retry(call func() error) error {
 	}
 }
 
-func failure(op string, err error) answer { return answer{}.failed(op, err) }
+func failure(op string, err error) Answer { return Answer{}.failed(op, err) }
 
-func (a answer) failed(op string, err error) answer {
+func (a Answer) failed(op string, err error) Answer {
 	a.Op, a.Errno = op, unix.EINVAL
 	errors.As(err, &a.Errno)
 	return a

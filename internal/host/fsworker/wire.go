@@ -1,0 +1,91 @@
+package fsworker
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"syscall"
+	"time"
+)
+
+// maxText is far more than a path can be.
+const maxText = 1 << 20
+
+// Usage is what statfs says.
+type Usage struct {
+	// FreeBytes leaves out the blocks reserved for root.
+	Bytes, FreeBytes   uint64
+	Inodes, FreeInodes uint64
+}
+
+// Filesystem tells, most of the time, that a path has come to be on another one.
+type Filesystem struct{ Device, Magic uint64 }
+
+// An Answer is the result of a look or a write.
+type Answer struct {
+	id uint64
+	// Progress marks an answer that only tells which Dir the call has reached.
+	Progress bool
+	// Op is the step that failed with Errno.
+	Op    string
+	Errno syscall.Errno
+	// Dir is where the path of a look leads, under the host root.
+	Dir        string
+	Usage      Usage
+	Filesystem Filesystem
+	// ReadOnlyView is true when statfs says that the mount is read-only. A write asks only if it is refused.
+	ReadOnlyView bool
+	Took         time.Duration
+}
+
+func (a Answer) appendTo(buf []byte) []byte {
+	u := a.Usage
+	buf = put(buf, a.Op, a.id, bit(a.Progress), uint64(a.Errno), bit(a.ReadOnlyView), uint64(a.Took))
+	return put(buf, a.Dir, u.Bytes, u.FreeBytes, u.Inodes, u.FreeInodes, a.Filesystem.Device, a.Filesystem.Magic)
+}
+
+func readAnswer(in *bufio.Reader) (a Answer, err error) {
+	var progress, errno, readOnly, took uint64
+	if a.Op, err = take(in, &a.id, &progress, &errno, &readOnly, &took); err != nil {
+		return a, err
+	}
+	a.Progress, a.Errno, a.ReadOnlyView, a.Took = progress != 0, syscall.Errno(errno), readOnly != 0, time.Duration(took)
+	u := &a.Usage
+	a.Dir, err = take(in, &u.Bytes, &u.FreeBytes, &u.Inodes, &u.FreeInodes, &a.Filesystem.Device, &a.Filesystem.Magic)
+	return a, err
+}
+
+// put appends some numbers and a text, which need not be UTF-8.
+func put(buf []byte, text string, numbers ...uint64) []byte {
+	for _, n := range numbers {
+		buf = binary.AppendUvarint(buf, n)
+	}
+	return append(binary.AppendUvarint(buf, uint64(len(text))), text...)
+}
+
+// take reads what put wrote.
+func take(in *bufio.Reader, numbers ...*uint64) (text string, err error) {
+	for _, n := range numbers {
+		if *n, err = binary.ReadUvarint(in); err != nil {
+			return "", err
+		}
+	}
+	length, err := binary.ReadUvarint(in)
+	if err != nil {
+		return "", err
+	}
+	if length > maxText {
+		return "", fmt.Errorf("a text of %d bytes is no path", length)
+	}
+	data := make([]byte, length)
+	_, err = io.ReadFull(in, data)
+	return string(data), err
+}
+
+func bit(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
+}
