@@ -66,7 +66,7 @@ func buildImages(ctx context.Context) error {
 	for _, image := range images {
 		args = append(args, archive(image)+":"+image)
 	}
-	_, err = run(ctx, args...)
+	err = run(ctx, args...)
 	return errors.Join(err, syscall.Unmount("/var/lib/containers", syscall.MNT_DETACH))
 }
 

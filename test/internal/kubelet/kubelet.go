@@ -86,8 +86,7 @@ func Start(t testing.TB, r *rig.Rig, o Options) *Node {
 	n.daemon(file("containerd.log"), "containerd", "--config", file("containerd.toml"))
 	for _, image := range images {
 		rig.Await(t, "import "+image, nil, func() error {
-			_, err := run(t.Context(), "ctr", "--namespace", "k8s.io", "images", "import", archive(image))
-			return err
+			return run(t.Context(), "ctr", "--namespace", "k8s.io", "images", "import", archive(image))
 		})
 	}
 	args := []string{

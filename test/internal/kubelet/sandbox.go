@@ -71,7 +71,7 @@ func supervise() (err error) {
 	program, noKubelet := cluster.FindKubelet(ctx)
 	_, noHelm := helm.Find(ctx)
 	_, noBases := findBases(ctx)
-	_, noModules := run(ctx, "go", "mod", "download")
+	noModules := run(ctx, "go", "mod", "download")
 	if err := errors.Join(noKubelet, noHelm, noBases, noModules); err != nil {
 		return err
 	}
@@ -134,7 +134,7 @@ func maskMachine() error {
 		done
 		mount --make-rshared /`
 	// Without this flag, mount would keep its notes in the machine's /run.
-	if _, err := run(context.Background(), "sh", "-ec", strings.ReplaceAll(script, "mount ", "mount --no-mtab ")); err != nil {
+	if err := run(context.Background(), "sh", "-ec", strings.ReplaceAll(script, "mount ", "mount --no-mtab ")); err != nil {
 		return err
 	}
 	if strings.HasPrefix(resolver, "/run/") {
@@ -145,17 +145,12 @@ func maskMachine() error {
 
 func addAddresses() error {
 	service, _, _ := strings.Cut(cluster.ServiceAddress, ":")
-	_, err := run(context.Background(), "sh", "-ec", `ip link set lo up; for a; do ip address add "$a/32" dev lo; done`, "sh", IP, service)
-	return err
+	return run(context.Background(), "sh", "-ec", `ip link set lo up; for a; do ip address add "$a/32" dev lo; done`, "sh", IP, service)
 }
 
-func run(ctx context.Context, args ...string) (string, error) {
-	var complaints strings.Builder
-	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Stderr = &complaints
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w:\n%s%s", strings.Join(args, " "), err, out, &complaints)
+func run(ctx context.Context, args ...string) error {
+	if out, err := exec.CommandContext(ctx, args[0], args[1:]...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w:\n%s", strings.Join(args, " "), err, out)
 	}
-	return strings.TrimSpace(string(out)), nil
+	return nil
 }
