@@ -2,6 +2,7 @@ GO ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 VERSION := $(VERSION)
 FUZZTIME ?= 10s
+BENCH ?= .
 LINT ?= golangci-lint
 PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
@@ -64,8 +65,9 @@ fuzz:
 		$(GO) test -run '^$$' -fuzz "^$${func#func }$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s "./$$(dirname "$$file")"; \
 	done
 
-bench:
-	$(GO) test -tags bench -run '^$$' -bench . ./test/bench
+# BENCH picks rows by a regular expression. See docs/performance.md.
+bench: tools
+	$(GO) test -tags bench -count=1 -timeout 1h -v -run '$(value BENCH)' ./test/bench $(BENCHFLAGS)
 
 docs:
 	$(GO) test ./internal/catalog -run TestReference -update
