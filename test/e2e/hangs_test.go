@@ -132,3 +132,14 @@ func TestAHungNetworkFilesystemBehindASymlinkOnlyWarns(t *testing.T) {
 	n.Await("taintd.io/disk=Hung:PreferNoSchedule")
 	n.WantHistory("", "taintd.io/disk=Hung:PreferNoSchedule")
 }
+
+func TestAHungDirectoryHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	root, hung, _ := mountFUSE(t, "sshfs")
+	dir, n := tmpfs(t, "size=8m"), plane.NewNode(t)
+	n.NewAgent("/", fmt.Sprintf("disk: {discover: false, paths: [%q, %q]}", hung, dir)).Start().Ready()
+	root.hangs.Store(true)
+	rig.Await(t, "a statfs hangs", true, func() bool { return root.waiting.Load() > 0 })
+	_ = os.WriteFile(dir+"/ballast", make([]byte, 9<<20), 0o600) // fills it
+	n.Await(noSchedule("LowSpace"))
+}

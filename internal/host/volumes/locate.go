@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/taintd/taintd/internal/host/blockdev"
+	"github.com/taintd/taintd/internal/host/fsworker"
 	"github.com/taintd/taintd/internal/host/mounts"
 	"github.com/taintd/taintd/internal/host/sysfs"
 )
@@ -30,6 +31,9 @@ type locator struct {
 	live   bool
 	read   time.Time
 	places map[string]place
+	// own is the agent's mounts, and seen the filesystems that looks had found, at that reading.
+	own  mounts.Table
+	seen map[string]fsworker.Filesystem
 	// ext4 has each one's options in /proc/fs/ext4, as they were before the reading.
 	ext4 map[string]string
 	// uevents is the kernel's count of changes to devices.
@@ -73,7 +77,7 @@ func (l *locator) locate(sights []sight, reread bool) map[string]place {
 	devicesChanged := !l.live || uevents == "" || uevents != l.uevents
 	l.uevents = uevents
 
-	if l.mountsChanged(sights) || reread {
+	if l.showChange(sights) || reread || (l.hostFile.Changed() && !l.hostAgrees(sights)) {
 		l.findMounts(sights)
 		devicesChanged = true
 	}
@@ -94,14 +98,17 @@ func (l *locator) locate(sights []sight, reread bool) map[string]place {
 	return l.places
 }
 
-func (l *locator) mountsChanged(sights []sight) bool {
-	changed := l.hostFile.Changed() || (l.live && l.ownFile.Changed()) || time.Since(l.read) > rereadAfter
+// showChange looks for the signs other than an event on the host's mountinfo.
+func (l *locator) showChange(sights []sight) bool {
+	changed := time.Since(l.read) > rereadAfter
 	ext4 := map[string]string{}
 	for _, s := range sights {
 		p, known := l.places[s.dir]
+		moved := s.filesystem != (fsworker.Filesystem{}) && s.filesystem != l.seen[s.dir]
+		// The agent's own mounts matter only where they are not the host's, or a stuck look cannot tell.
+		own := p.ownMount || p.mountErr != nil || s == sight{dir: s.dir}
+		changed = changed || !known || moved || (own && l.live && l.ownFile.Changed())
 		switch {
-		case !known:
-			changed = true
 		case !l.live || p.mount.Image():
 		// After an error ext4 shows emergency_ro, here as in mountinfo, and gives no event.
 		case strings.HasPrefix(p.mount.Type, "ext") && len(p.stack.Top) == 1:
@@ -119,31 +126,51 @@ func (l *locator) mountsChanged(sights []sight) bool {
 	return changed
 }
 
+// hostAgrees reports whether the mounts that came and went were all elsewhere,
+// as those of pods are. That takes one of the two files.
+func (l *locator) hostAgrees(sights []sight) bool {
+	found := l.readHost(sights)
+	return !slices.ContainsFunc(sights, func(s sight) bool {
+		was, is := l.places[s.dir], found[s.dir]
+		return was.mount != is.mount || !sameError(was.mountErr, is.mountErr)
+	})
+}
+
 func (l *locator) findMounts(sights []sight) {
-	l.live, l.read, l.places = sysfs.Live(l.root), time.Now(), map[string]place{}
-	var ownFilter, hostFilter mounts.Filter
+	l.live, l.read, l.own, l.seen = sysfs.Live(l.root), time.Now(), nil, map[string]fsworker.Filesystem{}
+	var filter mounts.Filter
 	for _, s := range sights {
-		ownFilter.Paths, hostFilter.Paths = append(ownFilter.Paths, s.dir), append(hostFilter.Paths, l.onHost(s.dir))
+		filter.Paths, l.seen[s.dir] = append(filter.Paths, s.dir), s.filesystem
 	}
-	var own mounts.Table
 	if l.live {
-		own, _ = l.ownFile.Read(&ownFilter) // without it the two views are not compared
+		l.own, _ = l.ownFile.Read(&filter) // without it the two views are not compared
 	}
-	for _, m := range own {
-		hostFilter.Devices = append(hostFilter.Devices, m.Device)
+	l.places = l.readHost(sights)
+}
+
+// readHost returns places that have no stack yet.
+func (l *locator) readHost(sights []sight) map[string]place {
+	var filter mounts.Filter
+	for _, s := range sights {
+		filter.Paths = append(filter.Paths, l.onHost(s.dir))
 	}
-	host, err := l.hostFile.Read(&hostFilter)
+	for _, m := range l.own {
+		filter.Devices = append(filter.Devices, m.Device)
+	}
+	host, err := l.hostFile.Read(&filter)
 	realInit := err == nil && l.live && l.realInit()
-	if err != nil && l.root == "/" && own != nil { // /proc is mounted with hidepid
-		host, err = own, nil
+	if err != nil && l.root == "/" && l.own != nil { // /proc is mounted with hidepid
+		host, err = l.own, nil
 	}
+	places := map[string]place{}
 	for _, s := range sights {
 		if err != nil {
-			l.places[s.dir] = place{mountErr: fmt.Errorf("cannot read the host's mounts: %w", err)}
+			places[s.dir] = place{mountErr: fmt.Errorf("cannot read the host's mounts: %w", err)}
 		} else {
-			l.places[s.dir] = l.findMount(host, own, s.dir, realInit)
+			places[s.dir] = l.findMount(host, s.dir, realInit)
 		}
 	}
+	return places
 }
 
 // realInit tells the init of a host, or of a node that is itself a container,
@@ -159,13 +186,13 @@ func (l *locator) onHost(dir string) string {
 }
 
 // findMount takes dir as the agent names it, under the host root.
-func (l *locator) findMount(host, own mounts.Table, dir string, realInit bool) place {
+func (l *locator) findMount(host mounts.Table, dir string, realInit bool) place {
 	var p place
 	var found bool
 	if p.mount, found = host.Find(l.onHost(dir)); !found {
 		return place{mountErr: fmt.Errorf("none of the host's mounts holds %s; proc/1/mountinfo may be cut short", l.onHost(dir))}
 	}
-	if seen, ok := own.Find(dir); ok {
+	if seen, ok := l.own.Find(dir); ok {
 		switch {
 		case seen.Device == p.mount.Device:
 			p.ownMount = seen.ID == p.mount.ID && !realInit

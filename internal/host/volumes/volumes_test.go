@@ -1,12 +1,14 @@
 package volumes
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/hosttest"
 )
 
@@ -132,4 +134,39 @@ func TestFollowsMountsAndKicks(t *testing.T) {
 
 	h.Mount("/var/log/pods", "8:160", "ext4", "/dev/sdk", "rw", "rw")
 	w.await(func(v Volume) bool { return slices.Equal(v.Stack.Top, []string{"sdk"}) && v.Write.Ended != 0 })
+}
+
+func TestAFloodOfKicksIsBoundedAndItsLastIsAnswered(t *testing.T) {
+	w := start(t, hosttest.New(t).Server(), Wish{Paths: []string{"/var/log/pods"}, Write: true})
+	w.await(func(v Volume) bool { return v.Write.Ended != 0 })
+	began, looks := time.Now(), map[time.Duration]bool{}
+	for range 500 {
+		w.Kick("sdb")
+		time.Sleep(2 * time.Millisecond)
+		looks[w.await(always)[0].Look.Ended] = true
+	}
+	if took := time.Since(began); len(looks) > burst+int(took/restFor+took/lookEvery)+4 {
+		t.Errorf("%d looks in %s", len(looks), took)
+	}
+	last := boot.Now()
+	w.Kick("sdb")
+	w.await(func(v Volume) bool { return v.Write.Ended > last })
+}
+
+func TestCapturedMountsAreReadAgainOnlyWhenTheyChange(t *testing.T) {
+	h := hosttest.New(t).Server()
+	file, long := h.Path("proc/1/mountinfo"), time.Now().Add(-time.Hour)
+	if err := os.Chtimes(file, long, long); err != nil {
+		t.Fatal(err)
+	}
+	l, dir := newLocator(h.Root), h.Path("/var/log/pods")
+	defer l.close()
+	source := func() string { return l.locate([]sight{{dir: dir}}, false)[dir].mount.Source }
+	if got := source(); got != "/dev/md127" || l.hostFile.Changed() {
+		t.Errorf("got %s, or the file is to be read again", got)
+	}
+	h.Mount("/var/log/pods", "8:160", "ext4", "/dev/sdk", "rw", "rw")
+	if got := source(); got != "/dev/sdk" {
+		t.Errorf("got %s", got)
+	}
 }
