@@ -6,7 +6,6 @@ import (
 
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/child"
-	"github.com/taintd/taintd/internal/host/nvidia"
 	"github.com/taintd/taintd/internal/host/plugin"
 	"github.com/taintd/taintd/probes/disk"
 	"github.com/taintd/taintd/probes/gpu"
@@ -30,7 +29,6 @@ func Names() []string {
 // ServeChild does the work of a probe's child process and exits, if this is one.
 func ServeChild() {
 	child.Serve(map[string]child.Role{
-		nvidia.QueryRole:      nvidia.Serve,
-		plugin.SupervisorRole: plugin.Supervise, plugin.FileRole: plugin.ServeFile,
+		plugin.SupervisorRole: plugin.Supervise,
 	})
 }

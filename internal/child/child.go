@@ -30,7 +30,8 @@ func Command(role string, args ...string) *exec.Cmd {
 }
 
 // Serve runs a role and exits if this process was started by Command.
-// Otherwise it returns at once. Call it first in main and in TestMain.
+// Otherwise it returns at once. Call it first in main and in TestMain, or
+// from the init of the role's own package if the child should start light.
 func Serve(roles map[string]Role) {
 	if len(os.Args) < 3 || os.Args[1] != marker || roles[os.Args[2]] == nil {
 		return

@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	// QueryRole is the name under which Serve must be given to child.Serve.
-	QueryRole = "nvml"
+	queryRole = "nvml"
 
 	maxGPUs = 256
 	// maxOutput is several times what maxGPUs take.
@@ -63,7 +62,7 @@ func Query(ctx context.Context, r Request, progress func(Answer)) (Answer, error
 func unfit(a Answer) bool { return a.Code == VersionMismatch || a.Code == notLoadable }
 
 func queryOne(ctx context.Context, r Request, skip int, progress func(Answer)) (Answer, error) {
-	cmd := child.Command(QueryRole, r.Root, r.Library, strconv.Itoa(skip), strconv.Itoa(r.First))
+	cmd := child.Command(queryRole, r.Root, r.Library, strconv.Itoa(skip), strconv.Itoa(r.First))
 	out, complaints := &listener{progress: progress}, &lastWords{}
 	// NVML may start nvidia-modprobe, which inherits the pipes.
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = out, complaints, time.Second

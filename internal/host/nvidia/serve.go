@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/taintd/taintd/internal/child"
 )
 
 // headStart is how long a GPU is asked by itself before the next is asked too.
@@ -18,8 +20,11 @@ import (
 // lock of the driver's.
 const headStart = 500 * time.Millisecond
 
-// Serve is the process that Query starts.
-func Serve(args []string, _ io.Reader, out io.Writer) error {
+// From here each child starts without waiting for client-go and the rest to be initialised.
+func init() { child.Serve(map[string]child.Role{queryRole: serve}) }
+
+// serve is the process that Query starts.
+func serve(args []string, _ io.Reader, out io.Writer) error {
 	if len(args) != 4 {
 		return errors.New("the NVML process takes the root, the library, the libraries to skip and the first GPU")
 	}

@@ -16,8 +16,10 @@ import (
 	"github.com/taintd/taintd/internal/child"
 )
 
-// FileRole is the name under which ServeFile must be given to child.Serve.
-const FileRole = "file"
+const fileRole = "file"
+
+// From here the child does without the memory that later packages fill as they are initialised.
+func init() { child.Serve(map[string]child.Role{fileRole: serveFile}) }
 
 // A File is a path on the host. Look must not be called while it runs.
 type File struct {
@@ -35,7 +37,7 @@ func (f *File) Look(ctx context.Context) (exists bool, content string, err error
 		if err := f.child.finish(ctx); err != nil {
 			return false, "", err
 		}
-		cmd := child.Command(FileRole, f.Root, f.Path)
+		cmd := child.Command(fileRole, f.Root, f.Path)
 		cmd.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=25")
 		if f.child, err = start(ctx, cmd); err != nil {
 			return false, "", err
@@ -49,8 +51,8 @@ func (f *File) Look(ctx context.Context) (exists bool, content string, err error
 	return a.Exists, string(a.Text), err
 }
 
-// ServeFile looks once for each line that it reads. args are the host root and the path.
-func ServeFile(args []string, in io.Reader, out io.Writer) error {
+// serveFile looks once for each line that it reads. args are the host root and the path.
+func serveFile(args []string, in io.Reader, out io.Writer) error {
 	if len(args) != 2 {
 		return errors.New("the file worker takes a host root and a path")
 	}
