@@ -133,7 +133,7 @@ func (f *runFlags) run(ctx context.Context) error {
 	if err != nil {
 		return failed(exitFailure, err)
 	}
-	go config.Watch(ctx, f.config, o.Config, hangups, reloads)
+	go config.Watch(ctx, f.config, a.ReadFile, o.Config, hangups, reloads)
 
 	stop := f.listen.serve(listener, a.Handler(), log.Logger)
 	defer func() { _ = stop() }()

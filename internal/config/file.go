@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -20,27 +21,35 @@ func Load(path string) (*Config, error) {
 	if path == "" {
 		return Default(), nil
 	}
-	data, err := read(path)
+	data, err := Reader(readHere).read(context.Background(), path)
 	if err != nil {
 		return nil, err
 	}
 	return Parse(path, data)
 }
 
-func read(path string) ([]byte, error) {
+// A Reader returns a file's content, or at least more of it than a configuration may have.
+type Reader func(ctx context.Context, path string) (string, error)
+
+func readHere(_ context.Context, path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the configuration: %w", err)
+		return "", err
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	return string(data), err
+}
+
+func (r Reader) read(ctx context.Context, path string) ([]byte, error) {
+	data, err := r(ctx, path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the configuration: %w", err)
 	}
 	if len(data) > maxSize {
 		return nil, fmt.Errorf("%s: larger than 1 MiB, too large for a configuration; is it the right file?", path)
 	}
-	return data, nil
+	return []byte(data), nil
 }
 
 // Parse reads a file's content. The error has a line for each mistake, and

@@ -12,7 +12,7 @@ import (
 )
 
 // quietPoll finds the changes that give no event, as on a network filesystem.
-const quietPoll = 5 * time.Second
+const quietPoll = 4 * time.Second
 
 // A stir tells when a file may have changed, so that an idle agent need not
 // wake every second to read it.

@@ -3,6 +3,8 @@ package config
 import (
 	"context"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -22,17 +24,23 @@ type Reload struct {
 // Watch sends a Reload whenever the file stops saying what was last loaded from
 // it, and on each signal from force. The content decides and events only
 // prompt, so that a ConfigMap's swap of symlinks is like any other change.
-func Watch(ctx context.Context, path string, loaded *Config, force <-chan os.Signal, reloads chan<- Reload) {
+// elsewhere reads it in a process that may be left behind if the volume hangs.
+func Watch(ctx context.Context, path string, elsewhere Reader, loaded *Config, force <-chan os.Signal, reloads chan<- Reload) {
 	if info, err := os.Stat(path); path == "" || (err == nil && !info.Mode().IsRegular()) {
 		return // a pipe can be read only once
 	}
-	follow(ctx, newStir(ctx, path), loaded, force, reloads)
+	reader := readHere
+	// /dev/stdin and its like are another file to another process.
+	if abs, err := filepath.Abs(path); err == nil && !strings.HasPrefix(abs, "/dev/") && !strings.HasPrefix(abs, "/proc/") {
+		reader = func(ctx context.Context, _ string) (string, error) { return elsewhere(ctx, abs) }
+	}
+	follow(ctx, newStir(ctx, path), reader, loaded, force, reloads)
 }
 
-func follow(ctx context.Context, changes *stir, loaded *Config, force <-chan os.Signal, reloads chan<- Reload) {
+func follow(ctx context.Context, changes *stir, reader Reader, loaded *Config, force <-chan os.Signal, reloads chan<- Reload) {
 	path := changes.path
 	snapshot := func() (content string, err error) {
-		data, err := read(path)
+		data, err := reader.read(ctx, path)
 		if err != nil {
 			return "\x00" + err.Error(), err
 		}
@@ -45,8 +53,9 @@ func follow(ctx context.Context, changes *stir, loaded *Config, force <-chan os.
 		if ctx.Err() != nil {
 			return
 		}
-		every = changes.arm()
 		content, err := snapshot()
+		// This looks the path up too, so it comes only after a read has returned.
+		every = changes.arm()
 		if content == last && !first && !forced {
 			continue
 		}
@@ -55,7 +64,7 @@ func follow(ctx context.Context, changes *stir, loaded *Config, force <-chan os.
 			previous = content
 			content, err = snapshot()
 		}
-		if content == last && !first && !forced {
+		if ctx.Err() != nil || (content == last && !first && !forced) {
 			continue
 		}
 		last = content

@@ -22,7 +22,7 @@ func TestWatch(t *testing.T) {
 		write("mode: observe")
 		force, reloads := make(chan os.Signal, 1), make(chan Reload, 10)
 		// With no inotify, since a wait for real events would stop the test's clock.
-		go follow(t.Context(), &stir{path: path}, mustParse(t, "mode: observe"), force, reloads)
+		go follow(t.Context(), &stir{path: path}, readHere, mustParse(t, "mode: observe"), force, reloads)
 		expect := func(when string, want ...Mode) {
 			t.Helper()
 			time.Sleep(10 * time.Second)

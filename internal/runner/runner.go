@@ -158,6 +158,11 @@ func (r *Runner) Runs() []Run {
 // Log returns the shared reader of the kernel log.
 func (r *Runner) Log() *kmsg.Log { return r.log }
 
+// ReadFile has the process that probes filesystems read a file of the agent's own.
+func (r *Runner) ReadFile(ctx context.Context, path string) (string, error) {
+	return r.volumes.ReadFile(ctx, path)
+}
+
 func (r *Runner) recall(name, subject string) (memo, held string) {
 	return r.facts.Load().Recall(name, text.Plain(subject))
 }

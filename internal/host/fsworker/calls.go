@@ -2,6 +2,7 @@ package fsworker
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The calls in this file touch watched filesystems. They run in the worker.
+// The calls in this file touch filesystems that may hang. They run in the worker.
 
 // look resolves path as the host would, and measures its filesystem.
 func look(root, path string, reached func(dir string)) Answer {
@@ -126,6 +127,23 @@ func createUnlinked(path string) (*os.File, error) {
 		return nil, err
 	}
 	return file, nil
+}
+
+func read(path string) Answer {
+	// Opening a pipe would wait for a writer.
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return failure("open", err)
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !(info.Mode().IsRegular() || info.IsDir()) {
+		return failure("stat", err)
+	}
+	content, err := io.ReadAll(io.LimitReader(file, maxText))
+	if err != nil {
+		return failure("read", err)
+	}
+	return Answer{Content: string(content)}
 }
 
 // retry repeats a call that the Go runtime's own signals interrupted.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"sync"
 
@@ -14,10 +15,10 @@ import (
 
 var errEnded = errors.New("the process that probes filesystems ended; it is started again")
 
-// A Request is a look at a path of the host, or a write in the Dir that a look found.
+// A Request is one call.
 type Request struct {
-	Write bool
-	Path  string
+	Kind Kind
+	Path string
 	// Reply gets any progress and then the result, however long that takes.
 	Reply func(Answer, error)
 }
@@ -59,6 +60,19 @@ func (c *Client) Send(ctx context.Context, requests ...Request) {
 	}
 }
 
+// ReadFile returns the start of the regular file at an absolute path, however long that takes.
+func (c *Client) ReadFile(ctx context.Context, path string) (content string, err error) {
+	done := make(chan struct{})
+	c.Send(ctx, Request{Kind: Read, Path: path, Reply: func(a Answer, failure error) {
+		if content, err = a.Content, failure; a.Errno != 0 {
+			err = &fs.PathError{Op: a.Op, Path: path, Err: a.Errno}
+		}
+		close(done)
+	}})
+	<-done
+	return content, err
+}
+
 // flush does a step toward an empty queue, and reports whether one was needed.
 func (c *Client) flush(ctx context.Context) bool {
 	c.mu.Lock()
@@ -95,7 +109,7 @@ func (c *Client) write(p *process, queue []Request) error {
 	for _, r := range queue {
 		c.lastID++
 		p.waiting[c.lastID] = r.Reply
-		buf = put(buf, r.Path, c.lastID, bit(r.Write))
+		buf = put(buf, r.Path, c.lastID, uint64(r.Kind))
 	}
 	c.mu.Unlock()
 	_, _ = p.requests.Write(buf) // if the process is dead, receive tells every caller

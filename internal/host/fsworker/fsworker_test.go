@@ -13,7 +13,7 @@ import (
 
 func TestAnAnswerCrossesWhole(t *testing.T) {
 	sent := Answer{
-		id: 7, Progress: true, Op: "stat", Errno: syscall.EIO, Dir: "/caf\xe9\n", ReadOnlyView: true, Took: 9,
+		id: 7, Progress: true, Op: "stat", Errno: syscall.EIO, Dir: "/caf\xe9\n", ReadOnlyView: true, Took: 9, Content: "text",
 		Usage: Usage{math.MaxUint64, 2, 3, 4}, Filesystem: Filesystem{5, 6},
 	}
 	frame := sent.appendTo(nil)
@@ -54,6 +54,25 @@ func TestNoPathLeavesTheRoot(t *testing.T) {
 	} {
 		if a, err := ask(t, c, path); a.Dir != root+want.dir || a.Errno != want.errno || err != nil {
 			t.Errorf("%s gives %+v, %v", path, a, err)
+		}
+	}
+}
+
+func TestReadFile(t *testing.T) {
+	dir, c := t.TempDir(), NewClient("/nowhere", "test")
+	err := errors.Join(os.WriteFile(dir+"/small", []byte("a\xff\n"), 0o600), os.WriteFile(dir+"/large", make([]byte, 2*maxText), 0o600), syscall.Mkfifo(dir+"/pipe", 0o600))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]struct {
+		content string
+		err     error
+	}{
+		"small": {"a\xff\n", nil}, "large": {string(make([]byte, maxText)), nil},
+		"none": {"", os.ErrNotExist}, "pipe": {"", syscall.EINVAL}, ".": {"", syscall.EISDIR},
+	} {
+		if got, err := c.ReadFile(t.Context(), dir+"/"+name); got != want.content || !errors.Is(err, want.err) {
+			t.Errorf("%s gives %.20q, %v", name, got, err)
 		}
 	}
 }

@@ -1,5 +1,5 @@
-// Package fsworker is the one process that touches watched filesystems, and the
-// agent's end of it. It lives as long as the agent, since starting a process
+// Package fsworker is the one process that touches filesystems which may hang,
+// and the agent's end of it. It lives as long as the agent, since starting a process
 // needs the disk too.
 package fsworker
 
@@ -46,8 +46,8 @@ func serve(args []string, _ io.Reader, out io.Writer) error {
 
 func answerAll(root, fallbackName string, in *bufio.Reader, out *outbox) error {
 	for {
-		var id, isWrite uint64
-		path, err := take(in, &id, &isWrite)
+		var id, kind uint64
+		path, err := take(in, &id, &kind)
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
@@ -56,9 +56,12 @@ func answerAll(root, fallbackName string, in *bufio.Reader, out *outbox) error {
 		go func() {
 			start := time.Now()
 			var a Answer
-			if isWrite != 0 {
+			switch Kind(kind) {
+			case Write:
 				a = write(path, fallbackName)
-			} else {
+			case Read:
+				a = read(path)
+			case Look:
 				a = look(root, path, func(dir string) { out.post(Answer{id: id, Progress: true, Dir: dir}) })
 			}
 			a.id, a.Took = id, time.Since(start)

@@ -9,8 +9,20 @@ import (
 	"time"
 )
 
-// maxText is far more than a path can be.
-const maxText = 1 << 20
+// maxText is the most that a Read returns: a byte more than a configuration may have.
+const maxText = 1<<20 + 1
+
+// A Kind is what a request asks for.
+type Kind uint64
+
+const (
+	// Look resolves and measures a path of the host.
+	Look Kind = iota
+	// Write makes a small synced write in the Dir that a Look found.
+	Write
+	// Read returns the start of a regular file, named as the agent names it.
+	Read
+)
 
 // Usage is what statfs says.
 type Usage struct {
@@ -22,7 +34,7 @@ type Usage struct {
 // Filesystem tells, most of the time, that a path has come to be on another one.
 type Filesystem struct{ Device, Magic uint64 }
 
-// An Answer is the result of a look or a write.
+// An Answer is the result of a request.
 type Answer struct {
 	id uint64
 	// Progress marks an answer that only tells which Dir the call has reached.
@@ -37,11 +49,14 @@ type Answer struct {
 	// ReadOnlyView is true when statfs says that the mount is read-only. A write asks only if it is refused.
 	ReadOnlyView bool
 	Took         time.Duration
+	// Content is what a Read found.
+	Content string
 }
 
 func (a Answer) appendTo(buf []byte) []byte {
 	u := a.Usage
 	buf = put(buf, a.Op, a.id, bit(a.Progress), uint64(a.Errno), bit(a.ReadOnlyView), uint64(a.Took))
+	buf = put(buf, a.Content)
 	return put(buf, a.Dir, u.Bytes, u.FreeBytes, u.Inodes, u.FreeInodes, a.Filesystem.Device, a.Filesystem.Magic)
 }
 
@@ -51,6 +66,9 @@ func readAnswer(in *bufio.Reader) (a Answer, err error) {
 		return a, err
 	}
 	a.Progress, a.Errno, a.ReadOnlyView, a.Took = progress != 0, syscall.Errno(errno), readOnly != 0, time.Duration(took)
+	if a.Content, err = take(in); err != nil {
+		return a, err
+	}
 	u := &a.Usage
 	a.Dir, err = take(in, &u.Bytes, &u.FreeBytes, &u.Inodes, &u.FreeInodes, &a.Filesystem.Device, &a.Filesystem.Magic)
 	return a, err
@@ -76,7 +94,7 @@ func take(in *bufio.Reader, numbers ...*uint64) (text string, err error) {
 		return "", err
 	}
 	if length > maxText {
-		return "", fmt.Errorf("a text of %d bytes is no path", length)
+		return "", fmt.Errorf("a text of %d bytes is too long", length)
 	}
 	data := make([]byte, length)
 	_, err = io.ReadFull(in, data)

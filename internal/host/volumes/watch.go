@@ -117,7 +117,7 @@ func (p *watch) kick() {
 func (p *watch) startLook(ctx context.Context) fsworker.Request {
 	w, f := p.watcher, p.look.start()
 	p.dir, p.kicked = filepath.Join(w.root, p.path), false
-	return fsworker.Request{Path: p.path, Reply: func(a fsworker.Answer, err error) {
+	return fsworker.Request{Kind: fsworker.Look, Path: p.path, Reply: func(a fsworker.Answer, err error) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if p.look.flight != f {
@@ -160,7 +160,7 @@ func (p *watch) endLook(ctx context.Context, r result) {
 	if p.writeDue && p.writes && p.write.flight == nil && r.err == nil && !p.place.mount.Image() {
 		p.writeDue = false
 		f := p.write.start()
-		w.worker.Send(ctx, fsworker.Request{Write: true, Path: p.dir, Reply: func(a fsworker.Answer, err error) { p.endWrite(f, newResult(a, err, "")) }})
+		w.worker.Send(ctx, fsworker.Request{Kind: fsworker.Write, Path: p.dir, Reply: func(a fsworker.Answer, err error) { p.endWrite(f, newResult(a, err, "")) }})
 	}
 }
 

@@ -128,3 +128,8 @@ func (w *Watcher) Volumes(faulty func(path string) bool) []Volume {
 	}
 	return discover(all, faulty)
 }
+
+// ReadFile has the worker read a file of the agent's own. See fsworker.Client.ReadFile.
+func (w *Watcher) ReadFile(ctx context.Context, path string) (string, error) {
+	return w.worker.ReadFile(ctx, path)
+}
