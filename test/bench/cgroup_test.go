@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -39,8 +40,8 @@ func topCgroup(name string) (cgroup, error) {
 }
 
 func newCgroup(t *testing.T) cgroup {
-	dir, err := os.MkdirTemp(os.Getenv(cgroupVariable), "")
-	rig.Must(t, err)
+	dir := filepath.Join(os.Getenv(cgroupVariable), rand.Text())
+	rig.Must(t, os.Mkdir(dir, 0o755))
 	return cgroup(dir)
 }
 
@@ -67,10 +68,10 @@ func (c cgroup) usage(t *testing.T) usage {
 	t.Helper()
 	stat, err := os.ReadFile(filepath.Join(string(c), "cpu.stat"))
 	rig.Must(t, err)
-	u := usage{at: time.Now()}
-	_, err = fmt.Sscanf(string(stat), "usage_usec %d", &u.cpu)
+	var microseconds int64
+	_, err = fmt.Sscanf(string(stat), "usage_usec %d", &microseconds)
 	rig.Must(t, err)
-	u.cpu *= time.Microsecond
+	u := usage{at: time.Now(), cpu: time.Duration(microseconds) * time.Microsecond}
 
 	members, err := os.ReadFile(filepath.Join(string(c), "cgroup.procs"))
 	rig.Must(t, err)

@@ -71,28 +71,44 @@ func storm(t *testing.T, size int) {
 	firstMinute := make(chan reading, 1)
 	time.AfterFunc(time.Until(failed.Add(time.Minute)), func() { firstMinute <- m.read() })
 
-	// It has settled when the budget is used up, no slot is spare, and every other Node has the weaker taint.
-	limit, settled := budget.Default().NoSchedule.Of(size), ""
-	for ; settled == ""; time.Sleep(100 * time.Millisecond) {
-		closed, preferred := ledger.Count("", budget.NoSchedule), ledger.Count("", budget.Effect(corev1.TaintEffectPreferNoSchedule))
-		if closed == limit && preferred == size-limit && len(ledger.Slots()) == limit {
-			settled = "settled in " + brief(time.Since(failed))
-		} else if time.Since(failed) > stormLimit {
-			settled = fmt.Sprintf("NOT settled in %s: %d closed, %d held back, %d slots", stormLimit, closed, preferred, len(ledger.Slots()))
-		}
-	}
-	minute, whole := <-firstMinute, m.read()
+	limit := budget.Default().NoSchedule.Of(size)
+	settled := awaitCalm(t, ledger, m, failed, size, limit)
+	minute := <-firstMinute
 
 	name, mean := fmt.Sprintf("storm of %d", size), float64(minute.requests)/float64(size)
 	report(t, row{name + ": requests in the first minute", "", fmt.Sprintf("%.1f an agent, %d at most", mean, minute.most), "at most 12 an agent", minute.most <= 12})
 	report(t, row{Measure: name + ": bytes in the first minute", Result: fmt.Sprintf("%s, %d KiB an agent", mebibytes(float64(minute.bytes)/(1<<20)), minute.bytes>>10/int64(size))})
-	note(t, "Storm of %d, in %s: %s. Failed: %s.", size, time.Since(failed).Round(time.Second), whole.kinds, whole.failures)
+	report(t, row{Measure: name + ": time to settle", Result: settled})
+	note(t, "Storm of %d, first minute: %s. Of those, failed: %s.", size, minute.kinds, minute.failures)
 
 	for _, a := range agents {
 		a.Kill()
 	}
 	ledger.CatchUp()
 	versions, err := ledger.Audit(func(_ string, effect budget.Effect) int { return budget.Default().Limit(effect).Of(size) })
-	report(t, row{name + ": budget", fmt.Sprint(limit, " slots"), fmt.Sprintf("%s; %d versions audited", settled, versions), "never over", err == nil})
+	verdict := "within it"
+	if err != nil {
+		verdict = "BREACHED"
+	}
+	report(t, row{name + ": budget", "", fmt.Sprintf("%d slots; %s, in %d versions", limit, verdict, versions), "never over", err == nil})
 	rig.Must(t, err)
+}
+
+// awaitCalm tells when the budget was used up, with no slot spare and the weaker taint on every other Node.
+func awaitCalm(t *testing.T, ledger *fleet.Ledger, m *meter, failed time.Time, size, limit int) string {
+	for logged := failed; ; time.Sleep(100 * time.Millisecond) {
+		closed, preferred := ledger.Count("", budget.NoSchedule), ledger.Count("", budget.Effect(corev1.TaintEffectPreferNoSchedule))
+		if closed == limit && preferred == size-limit && len(ledger.Slots()) == limit {
+			return brief(time.Since(failed))
+		}
+		if time.Since(logged) < 30*time.Second {
+			continue
+		}
+		logged = time.Now()
+		state, r := fmt.Sprintf("%d closed, %d held back, %d slots", closed, preferred, len(ledger.Slots())), m.read()
+		t.Logf("after %s: %s. Sent: %s. Failed: %s.", brief(time.Since(failed)), state, r.kinds, r.failures)
+		if time.Since(failed) > stormLimit {
+			return fmt.Sprintf("NOT in %s: %s", brief(time.Since(failed)), state)
+		}
+	}
 }
