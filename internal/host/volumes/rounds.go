@@ -69,9 +69,10 @@ func (w *Watcher) round(ctx context.Context, b *beats) time.Duration {
 		if p.look.flight != nil {
 			continue
 		}
-		switch rest := p.rested.Sub(now) - burst*restFor; {
+		owed := max(p.rested.Sub(now), 0)
+		switch rest := owed - burst*restFor; {
 		case p.kicked && rest <= 0:
-			p.rested = now.Add(max(p.rested.Sub(now), 0) + restFor)
+			p.rested = now.Add(owed + restFor)
 		case survey, look && (p.presence != absent || p.configured):
 		case p.kicked:
 			wait = min(wait, rest)

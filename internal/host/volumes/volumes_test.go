@@ -170,3 +170,27 @@ func TestCapturedMountsAreReadAgainOnlyWhenTheyChange(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestKicksAreAnsweredBetweenRoundsUntilTheBurstIsSpent(t *testing.T) {
+	w := NewWatcher(hosttest.New(t).Root, "test", func() {})
+	p := &watch{watcher: w, path: "/missing"}
+	w.watched = []*watch{p}
+	never := beat{next: time.Now().Add(time.Hour)}
+	began, answered := time.Now(), 0
+	for range 3 * burst {
+		w.mu.Lock()
+		p.look, p.kicked = calls{}, true
+		w.mu.Unlock()
+		wait := w.round(t.Context(), &beats{never, never, never, never})
+		w.mu.Lock()
+		if !p.kicked {
+			answered++
+		} else if wait > restFor {
+			t.Errorf("a kick waits for %s", wait)
+		}
+		w.mu.Unlock()
+	}
+	if answered < burst || answered > burst+1+int(time.Since(began)/restFor) {
+		t.Errorf("%d kicks were answered at once", answered)
+	}
+}
