@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -51,7 +52,11 @@ type Fleet struct {
 // New returns a Fleet with no Node.
 func New(t testing.TB, r *rig.Rig) *Fleet {
 	t.Helper()
-	return &Fleet{Proxy: r.NewProxy(t), Timing: budget.DefaultTiming(), Every: 200 * time.Millisecond, t: t, rig: r, root: hosttest.New(t).Root}
+	// For a plain file each agent would take one of the user's few inotify instances, or poll.
+	host := hosttest.New(t)
+	host.Remove("dev/kmsg")
+	rig.Must(t, syscall.Mkfifo(host.Path("dev/kmsg"), 0o600))
+	return &Fleet{Proxy: r.NewProxy(t), Timing: budget.DefaultTiming(), Every: 200 * time.Millisecond, t: t, rig: r, root: host.Root}
 }
 
 // A Host is a Node, and the script of its probes.
