@@ -72,7 +72,7 @@ func (l *Log) read(ctx context.Context, notify func(device string)) error {
 	if err != nil {
 		return err
 	}
-	r := reading{log: l, notify: notify, skip: l.position(), offset: boot.Now() - logNow}
+	r := reading{log: l, notify: notify, skip: l.Position(), offset: boot.Now() - logNow}
 	source, err := newSource(ctx, file, &r)
 	if err != nil {
 		return err

@@ -90,7 +90,7 @@ func TestCarriesOnAfterAnOverrun(t *testing.T) {
 		t.Errorf("%v, with %+v and %d lost", err, log.Series("bad", "sda"), log.Lost())
 	}
 
-	again := reading{log: log, skip: log.position()}
+	again := reading{log: log, skip: log.Position()}
 	again.feed([]byte("3,500,2,-;bad sda\n"))
 	if total(log.Series("bad", "sda")) != 2 {
 		t.Error("a line counts twice after the log is opened again")

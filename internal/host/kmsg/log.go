@@ -117,7 +117,8 @@ func (l *Log) take(r record, when func(stamp time.Duration) time.Duration) (devi
 	return "", matched
 }
 
-func (l *Log) position() uint64 {
+// Position returns that of the latest record read, or 0.
+func (l *Log) Position() uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.next

@@ -29,6 +29,3 @@ func (l *Log) Tallies(prefix string) []Tally {
 	slices.SortFunc(tallies, func(a, b Tally) int { return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.Kind, b.Kind)) })
 	return tallies
 }
-
-// Position returns that of the latest record read, or 0.
-func (l *Log) Position() uint64 { return l.position() }
