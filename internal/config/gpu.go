@@ -91,6 +91,8 @@ func xidRule(f field) check.XidRule {
 		f.fail("no class; add one, such as class: reset")
 	case rule.Class == check.XidIgnore && (rule.Count > 1 || rule.Window != 0):
 		f.fail("the class ignore takes no count and no window")
+	case rule.Count > maxCountOverAnHour && rule.Window > time.Hour:
+		f.fail("a count over %d needs a window of at most 1h", maxCountOverAnHour)
 	case rule.Window == 0 && (rule.Count > 1 || rule.Class == check.XidWarn):
 		rule.Window = xidWindow
 	}

@@ -46,18 +46,19 @@ gpu:
 
 func TestXidMistakes(t *testing.T) {
 	for xids, words := range map[string]string{
-		"[79, 48]":                           "a class for each code",
-		"{Xid79: reset}":                     "gpu.xids.Xid79: not a code",
-		"{144-150: reset}":                   "not a code",
-		"{0: reset}":                         "not a code",
-		"{79: reset, 079: ignore}":           "duplicate code",
-		"{79: rebot}":                        `did you mean "reboot"?`,
-		"{79: critical}":                     "choose from ignore, warn, reset, reboot, replace",
-		"{79: {count: 3}}":                   "no class",
-		"{79: {class: reset, count: 0}}":     "at least 1",
-		"{79: {class: reset, window: 48h}}":  "at most 24h",
-		"{79: {class: reset, windows: 1h}}":  `did you mean "window"?`,
-		"{79: {class: ignore, window: 10m}}": "takes no count and no window",
+		"[79, 48]":                                    "a class for each code",
+		"{Xid79: reset}":                              "gpu.xids.Xid79: not a code",
+		"{144-150: reset}":                            "not a code",
+		"{0: reset}":                                  "not a code",
+		"{79: reset, 079: ignore}":                    "duplicate code",
+		"{79: rebot}":                                 `did you mean "reboot"?`,
+		"{79: critical}":                              "choose from ignore, warn, reset, reboot, replace",
+		"{79: {count: 3}}":                            "no class",
+		"{79: {class: reset, count: 0}}":              "at least 1",
+		"{79: {class: reset, window: 48h}}":           "at most 24h",
+		"{79: {class: reset, windows: 1h}}":           `did you mean "window"?`,
+		"{79: {class: ignore, window: 10m}}":          "takes no count and no window",
+		"{31: {class: warn, count: 500, window: 2h}}": "at most 1h",
 	} {
 		if _, err := config.Parse("test.yaml", []byte("gpu: {xids: "+xids+"}")); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("%s: got %v, want %q", xids, err, words)
