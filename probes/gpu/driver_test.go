@@ -2,12 +2,9 @@ package gpu_test
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/boot"
@@ -207,27 +204,12 @@ func TestAStoredHangNeitherBlinksNorSticks(t *testing.T) {
 
 func TestAHungFilesystemIsNotAHungDriver(t *testing.T) {
 	a := newAgent(t, "", gpuHost(2, nvml{Count: 2}))
-	// A lease makes another process's open wait, as a hung disk does.
-	file, err := os.Open(a.Path(hosttest.Library))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	// It is refused while a child that another test has just forked shares the descriptor that wrote the file.
-	for tries := 0; ; tries++ {
-		if _, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err == nil {
-			break
-		}
-		if tries == 100 {
-			t.Fatal(err)
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
+	release := a.block(hosttest.Library)
 	a.until("the search", func() bool { return a.running() != nil })
 	a.jump(30 * time.Second)
 	a.await("gpu.driver", "host", "unknown NoAnswer", "filesystem")
 	a.say(xidLine(79, "GPU has fallen off the bus."))
 	a.await("gpu.xid", sick, needsReboot)
-	_ = file.Close()
+	release()
 	a.await("gpu.driver", "host", "ok Healthy")
 }

@@ -30,7 +30,7 @@ func checks(m *monitor) []check.Spec {
 }
 
 // eachGPU makes a probe of a function that judges one GPU which has answered.
-func (m *monitor) eachGPU(env check.Env, judge func(device) probes.Finding) probes.Probe {
+func (m *monitor) eachGPU(env check.Env, judge func(*view, device) probes.Finding) probes.Probe {
 	return m.probe(env, func(v *view) []probes.Finding {
 		if v.blind != nil {
 			f := *v.blind // with no subject, it covers every GPU
@@ -43,7 +43,7 @@ func (m *monitor) eachGPU(env check.Env, judge func(device) probes.Finding) prob
 		for _, d := range v.devices {
 			f := d.blind
 			if d.working() {
-				f = judge(d)
+				f = judge(v, d)
 			}
 			findings = append(findings, d.about(f))
 		}

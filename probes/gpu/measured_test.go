@@ -161,3 +161,25 @@ func TestLinksAreRememberedForOneGPU(t *testing.T) {
 	a.poll(second(card{FabricJoining: true, NotPersistent: true}))
 	a.await("gpu.nvlink", sick, "unknown FabricNotJoined")
 }
+
+func TestLinksThatAPollFindsTrainingAreNoFault(t *testing.T) {
+	a := newAgent(t, "", gpuHost(2, nvml{Count: 2})).ready()
+	a.poll(second(card{NotPersistent: true, FabricJoining: true, LinksDown: 0xfff}))
+	a.pass(5 * time.Minute)
+	a.wantHistory("")
+	a.pass(5 * time.Minute)
+	a.Answer(second(card{NotPersistent: true, LinksDown: 1}))
+	a.pass(5 * time.Minute)
+	a.await("gpu.nvlink", sick, "critical NVLinkDown")
+}
+
+func TestMIGDoesNotMendAFailedRemap(t *testing.T) {
+	a := newAgent(t, "policy: {clearAfter: 0s}", gpuHost(2, second(card{RemapFailed: true}))).ready()
+	a.poll(second(card{RemapFailed: true, MIG: true}))
+	a.poll(second(card{RemapFailed: true, MIG: true, Uncorrected: 1}))
+	a.poll(second(card{RemapFailed: true, MIG: true}))
+	a.wantTaints("RemapFailed:NoSchedule")
+	a.poll(second(card{MIG: true, Serial: 1}))
+	a.await("gpu.memory", sick, "ok Healthy")
+	a.wantHistory("", "RemapFailed:NoSchedule", "")
+}

@@ -31,8 +31,13 @@ func memory(m *monitor) check.Spec {
 			Action: "Reset the GPU. For `RemapFailed` and `MemoryWornOut`, replace it.",
 		},
 		New: func(env check.Env) probes.Probe {
-			return m.eachGPU(env, func(d device) probes.Finding {
-				f := judgeMemory(d, env.Limit("retiredPages").Count)
+			return m.eachGPU(env, func(_ *view, d device) probes.Finding {
+				// A failed remap is for life, and MIG instances hide it. The memo is the UUID of a GPU that had one.
+				failed := d.Rows.Value.Failed || (d.Rows.Code != 0 && d.uuid != "" && d.uuid == env.Memo(d.address))
+				f := judgeMemory(d, failed, env.Limit("retiredPages").Count)
+				if failed {
+					f.Memo = d.uuid
+				}
 				f.Values, f.Samples = memoryMetrics(d)
 				return f
 			})
@@ -42,9 +47,9 @@ func memory(m *monitor) check.Spec {
 
 func remapPending(d device) bool { return d.Rows.Value.Pending || d.RetirementPending.Value }
 
-func judgeMemory(d device, maxRetired int64) probes.Finding {
+func judgeMemory(d device, remapFailed bool, maxRetired int64) probes.Finding {
 	switch retired := int64(d.RetiredPages.Value); {
-	case d.Rows.Value.Failed:
+	case remapFailed:
 		return check.Finding(probes.Critical, "RemapFailed", "a faulty memory row could not be remapped; %s", replace)
 	case maxRetired > 0 && retired >= maxRetired:
 		return check.Finding(probes.Critical, "MemoryWornOut", "%d memory pages are retired, and the limit is %d; %s", retired, maxRetired, replace)

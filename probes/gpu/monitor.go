@@ -22,6 +22,8 @@ const (
 	scanEvery, scanEmptyEvery = 5 * time.Second, 30 * time.Second
 	// tick is the least time between two polls, and how often a slow one is looked at.
 	tick = time.Second
+	// settleFor is how long a GPU may take from one driver to the next.
+	settleFor = 20 * time.Second
 )
 
 // A monitor is all that the GPU checks know of the bus and of NVML. It runs one
@@ -37,6 +39,8 @@ type monitor struct {
 	bus       nvidia.Bus
 	busErr    error
 	scannedAt time.Duration
+	// movedAt is when a GPU was last seen to come, go or change its driver, or 0.
+	movedAt time.Duration
 
 	// about is the library and the bus that the polls are for.
 	about         string
@@ -101,6 +105,9 @@ func (m *monitor) look(ctx context.Context) *view {
 	}
 	if c.last = m.last; m.view == nil || c != m.seen {
 		m.seen, m.view = c, m.newView(c, settings.GPU.Library, timeout)
+		if m.view.settling {
+			m.pace.hurry()
+		}
 		for _, member := range m.members {
 			member.Wake()
 		}
@@ -138,7 +145,10 @@ func (m *monitor) scan(root string, now time.Duration, atOnce bool) {
 	// A poll is judged against the bus as it was at its start.
 	polling := m.running == nil && len(m.bus.Ours) > 0 && now >= m.pace.next() && m.last != nil
 	if m.scannedAt == 0 || now-m.scannedAt >= period || atOnce || polling {
-		m.bus, m.busErr = m.scanner.Read(root)
+		before := fmt.Sprint(m.bus)
+		if m.bus, m.busErr = m.scanner.Read(root); m.scannedAt != 0 && fmt.Sprint(m.bus) != before {
+			m.movedAt = now
+		}
 		m.scannedAt = now
 	}
 }
@@ -176,6 +186,8 @@ func (m *monitor) start(ctx context.Context, env check.Env, now time.Duration) {
 		if m.running = nil; !p.outdated {
 			m.last = p
 			m.pace.end(p, env.Now(), len(m.bus.Ours) > 0)
+			// A GPU that left during the poll is not missing.
+			m.scan(env.Root, env.Now(), len(answer.GPUs) < len(m.bus.Ours))
 		}
 		m.mu.Unlock()
 		m.look(ctx)

@@ -3,6 +3,7 @@ package gpu
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,9 +29,9 @@ func nvlink(m *monitor) check.Spec {
 			Action: "Check that the fabric manager runs, then reset the GPUs or reboot. If a link stays down, reseat or replace the bridge or the board.",
 		},
 		New: func(env check.Env) probes.Probe {
-			return m.eachGPU(env, func(d device) probes.Finding {
+			return m.eachGPU(env, func(v *view, d device) probes.Finding {
 				wereUp, memo := rememberLinks(d, env.Memo(d.address))
-				f := judgeLinks(d, wereUp)
+				f := judgeLinks(v, d, wereUp)
 				f.Memo, f.Values = memo, values{}
 				set(f.Values, "gpu_nvlinks_up", d.Links.Code, bits.OnesCount64(d.Links.Value.Up))
 				return f
@@ -55,29 +56,43 @@ func rememberLinks(d device, stored string) (wereUp uint64, memo string) {
 	return wereUp, fmt.Sprintf("%x %s", wereUp, owner)
 }
 
-func judgeLinks(d device, wereUp uint64) probes.Finding {
+func judgeLinks(v *view, d device, wereUp uint64) probes.Finding {
 	fabric, down := d.Fabric.Value, wereUp&d.Links.Value.Down
 	switch {
 	case d.MIG:
 		return check.Finding(probes.Skipped, "NotSupported", "NVLink is off in MIG mode")
+	case down != 0 && !v.bus.Switched && d.Fabric.Code.Unsupported() && v.unlinksPeers():
+		return check.Finding(probes.Skipped, "PeerUnlinked", "NVLinks are down (%s), as they are to a GPU in MIG mode or in a virtual machine", linkList(down))
+	// Without persistence mode every poll finds the GPU just initialised, and so joining.
+	case fabric.Joining && !d.Persistent:
+		return notJoined()
 	case down != 0:
 		return check.Finding(probes.Critical, "NVLinkDown", "NVLinks that were up are down (%s); %s or %s (if that is meant, run taintd clear)", linkList(down), reset, reboot)
 	case fabric.Refusal != 0:
 		return check.Finding(probes.Critical, "FabricUnhealthy", "it could not join the NVLink fabric: %s; check the fabric manager, then %s", fabric.Refusal, reset)
 	case fabric.Unhealthy:
 		return check.Finding(probes.Critical, "FabricUnhealthy", "the NVLink fabric is unhealthy; check the fabric manager, then %s or %s", reset, reboot)
-	// Without persistence mode every poll finds the GPU just initialised, and so joining.
-	case fabric.Joining && d.Persistent:
+	case fabric.Joining:
 		return check.Finding(probes.Critical, "FabricUnhealthy", "it has not joined the NVLink fabric, so CUDA cannot start; start the fabric manager, or %s", reboot)
 	case fabric.Degraded:
 		return check.Finding(probes.Warning, "FabricDegraded", "the NVLink fabric has less than its full bandwidth; read the fabric manager's log, then %s", reset)
 	case d.Fabric.Code == 0 && !fabric.Joined:
-		return check.Finding(probes.Unknown, "FabricNotJoined", "it has not joined the NVLink fabric yet")
+		return notJoined()
 	}
 	if f, ok := unmeasured("NVLink", d.Links.Code, d.Fabric.Code); ok {
 		return f
 	}
 	return check.Healthy("%d links are up", bits.OnesCount64(d.Links.Value.Up))
+}
+
+func notJoined() probes.Finding {
+	return check.Finding(probes.Unknown, "FabricNotJoined", "it has not joined the NVLink fabric yet")
+}
+
+// unlinksPeers reports whether some GPU has let go of its links. With no switch
+// between them, that takes down the other end too.
+func (v *view) unlinksPeers() bool {
+	return len(v.bus.Others) > 0 || slices.ContainsFunc(v.counted, func(d device) bool { return d.working() && d.MIG })
 }
 
 func linkList(mask uint64) string {

@@ -36,7 +36,7 @@ func pcie(m *monitor) check.Spec {
 		},
 		New: func(env check.Env) probes.Probe {
 			counters := map[string]*replays{}
-			return m.eachGPU(env, func(d device) probes.Finding {
+			return m.eachGPU(env, func(_ *view, d device) probes.Finding {
 				if counters[d.address] == nil {
 					counters[d.address] = &replays{}
 				}

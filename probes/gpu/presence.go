@@ -58,7 +58,7 @@ func isPresent(d device, v *view) probes.Finding {
 		f = check.Healthy("%s", strings.Join(strings.Fields(model+" "+d.uuid+" answers"), " "))
 	case d.lost():
 		f = check.Finding(probes.Critical, "GPULost", "%s; %s", d.Code, remedyFor(d.Code))
-	case d.absent && len(v.counted) < len(v.bus.Ours):
+	case d.absent && len(v.counted) < len(v.bus.Ours) && !v.settling:
 		f = check.Finding(probes.Critical, "GPUMissing", "it is on the bus, and NVML does not show it; %s", findMissing)
 	}
 	f.Samples = []probes.Sample{{Name: "gpu_info", Value: 1, Labels: map[string]string{
@@ -81,7 +81,8 @@ func countGPUs(env check.Env, v *view) probes.Finding {
 	}
 
 	// GPUs can leave the bus at a reboot, where only a count from before shows it.
-	have := max(len(v.bus.Ours), len(v.counted)) + len(v.bus.Others)
+	// NVML may already count one that the bus still gave to another driver.
+	have := max(len(v.bus.Ours)+len(v.bus.Others), len(v.counted))
 	once, _ := strconv.Atoi(env.Memo(check.Host)) // none stored is 0
 	switch expected := env.Settings().GPU.Expected; {
 	case f.Status >= probes.Critical:
@@ -118,6 +119,8 @@ func compareWithBus(v *view) probes.Finding {
 	case lost >= 0:
 		d := failing[lost]
 		f = check.Finding(probes.Critical, "GPULost", "%s: %s, and %d GPUs answer; %s", d, d.Code, working, remedyFor(d.Code))
+	case v.settling:
+		f = check.Finding(probes.Unknown, "NotInNVML", "NVML counts %d of the %d GPUs on a bus that has just changed; the next poll decides", len(v.counted), len(v.bus.Ours))
 	case v.answer.Code == 0 && len(v.counted) < len(v.bus.Ours):
 		f = missing(f, fmt.Sprintf("NVML counts %d of the %d GPUs on the bus%s", len(v.counted), len(v.bus.Ours), absentees(v)))
 	case v.blind != nil:

@@ -25,7 +25,7 @@ func recovery(m *monitor) check.Spec {
 	}
 }
 
-func judgeRecovery(d device) probes.Finding {
+func judgeRecovery(_ *view, d device) probes.Finding {
 	if f, ok := unmeasured("a recovery action", d.Recovery.Code); ok {
 		return f
 	}

@@ -23,7 +23,7 @@ func thermal(m *monitor) check.Spec {
 	}
 }
 
-func judgeThermal(d device) probes.Finding {
+func judgeThermal(_ *view, d device) probes.Finding {
 	at := ""
 	if d.Celsius.Code == 0 {
 		at = fmt.Sprintf(" at %d °C", d.Celsius.Value)

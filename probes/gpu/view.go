@@ -25,6 +25,8 @@ type view struct {
 	answer nvidia.Answer
 	// hung is true while the driver, and not a filesystem, keeps NVML from answering.
 	hung bool
+	// settling is true if NVML counts too few, of a bus that had only just changed.
+	settling bool
 	// counted has one entry for each GPU that NVML counts.
 	counted []device
 	// devices has those whose address is known and the rest of the bus, by address.
@@ -69,6 +71,9 @@ func (v *view) device(address string) (device, bool) {
 	return device{address: address}, false
 }
 
+// waiting is true until NVML's first answer.
+func (v *view) waiting() bool { return v.blind != nil && v.blind.Reason == probes.NotReported }
+
 func noGPU() probes.Finding {
 	return check.Finding(probes.Skipped, "NoGPU", "this host has no NVIDIA GPU for NVML")
 }
@@ -112,6 +117,8 @@ func (m *monitor) newView(c circumstances, library string, timeout time.Duration
 	if blind.Reason != "" {
 		v.blind = &blind
 	}
+	v.settling = v.answer.Stage == nvidia.Opened && v.answer.Library != "" && v.answer.Code == 0 &&
+		len(v.counted) < len(v.bus.Ours) && m.movedAt != 0 && p.at < m.movedAt+settleFor
 	m.place(v)
 	return v
 }

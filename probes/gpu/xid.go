@@ -63,12 +63,18 @@ type xidProbe struct {
 	labelled map[line]bool
 	// soundSince is for the devices with a latch from before a reboot.
 	soundSince map[string]time.Duration
+	// replayed is where the kernel log ended when it had first been read, or nil.
+	replayed *uint64
 }
 
 func (p *xidProbe) judge(v *view) []probes.Finding {
 	host, blind := p.env.LogBlind()
 	if host.Reason == probes.NotReported {
 		return []probes.Finding{host}
+	}
+	if p.replayed == nil {
+		position := p.env.Log.Position()
+		p.replayed = &position
 	}
 	p.ledger.merge(p.env.Memo(check.Host))
 	logged := map[string][]kmsg.Tally{}
@@ -157,11 +163,26 @@ func (p *xidProbe) judgeDevice(v *view, address string, tallies []kmsg.Tally, lo
 
 	samples, counts := p.count(tallies)
 	f := check.Healthy("%s", counts)
-	if len(entries) == 0 {
+	switch {
+	case len(entries) == 0:
 		f = p.afterReboot(v, d, f)
+	case v.waiting() && p.mayBeRepaired(evidence, max(proof.asked, proof.loaded)):
+		f, evidence = check.Waiting(), nil
 	}
 	f.Subject, f.Evidence, f.Samples = address, evidence, samples
 	return f
+}
+
+// mayBeRepaired reports whether NVML's first answer can prove that every fault
+// is past. A first start must not taint for a GPU that was reset long ago.
+func (p *xidProbe) mayBeRepaired(evidence []probes.Evidence, proof uint64) bool {
+	var latest uint64
+	for _, e := range evidence {
+		if last := (kmsg.Series{Events: e.Events}).Last(); last > e.Repaired && e.Window == 0 {
+			latest = max(latest, last)
+		}
+	}
+	return latest != 0 && latest <= proof && proof <= *p.replayed
 }
 
 // gravity orders latches, of which the policy shows the last: the one with the
@@ -181,7 +202,7 @@ func (p *xidProbe) afterReboot(v *view, d device, healthy probes.Finding) probes
 	// Where there is no NVML to ask, a clean log is all the health there is.
 	unasked := d.blind.Reason == "" || d.blind.Reason == "NoLibrary" || d.blind.Reason == "Disabled"
 	switch now := p.env.Now(); {
-	case v.blind != nil && v.blind.Reason == probes.NotReported:
+	case v.waiting():
 		return *v.blind
 	case !unasked:
 		delete(p.soundSince, d.address)

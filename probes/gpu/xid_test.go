@@ -306,3 +306,26 @@ func TestAnUnreadableLogIsUnknownOnlyWithGPUs(t *testing.T) {
 	a.pass(time.Minute)
 	a.await("gpu.xid", sick, "unknown KernelLogUnreadable")
 }
+
+func TestAFaultRepairedBeforeTheFirstStartNeverTaints(t *testing.T) {
+	fault := xidLine(48, "DBE")
+	for name, c := range map[string]struct {
+		lines   []string
+		answer  nvml
+		history []string
+	}{
+		"reset":            {[]string{fault, action(0, 1)}, nvml{Count: 2}, []string{""}},
+		"reloaded":         {[]string{fault, loaded}, nvml{Count: 2}, []string{""}},
+		"not reset yet":    {[]string{fault, loaded}, nvml{Init: 9}, []string{"", latched}},
+		"faulty once more": {[]string{fault, loaded, xidLine(62, "halt")}, nvml{Count: 2}, []string{latched}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newAgent(t, "", func(h host) { gpuHost(2, c.answer)(h); h.Log(c.lines...) })
+			for a.log.Err() != nil && t.Context().Err() == nil {
+				time.Sleep(time.Millisecond)
+			}
+			a.ready().quiet()
+			a.wantHistory(c.history...)
+		})
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/taintd/taintd/internal/host/sysfs"
 )
@@ -17,15 +18,26 @@ type Bus struct {
 	Ours []string
 	// Others are bound to another driver, such as vfio-pci for a virtual machine.
 	Others []string
+	// Unbound counts those of Ours that have no driver.
+	Unbound int
+	// Switched is true if the bus has an NVSwitch.
+	Switched bool
 }
+
+// lockWait is how long a device's lock may be held before it counts as kept.
+const lockWait = 2 * time.Second
 
 // A Scanner reads the bus again and again. A server has hundreds of devices, so
 // it remembers the addresses of other vendors for as long as they stay listed.
-type Scanner struct{ foreign map[string]bool }
+type Scanner struct {
+	foreign map[string]bool
+	// locked has the reads of driver_override that have not returned, by device.
+	locked map[string]chan string
+}
 
 // Read lists the physical GPUs. A host with no PCI bus has none.
 func (s *Scanner) Read(root string) (Bus, error) {
-	const vendorNVIDIA, classVGA, class3D = 0x10de, 0x030000, 0x030200
+	const vendorNVIDIA, classVGA, class3D, classSwitch = 0x10de, 0x030000, 0x030200, 0x068000
 	dir := filepath.Join(root, "sys/bus/pci/devices")
 	entries, err := os.ReadDir(dir)
 	if err != nil && (!errors.Is(err, fs.ErrNotExist) || !sysfs.Exists(filepath.Join(root, "sys"))) {
@@ -47,22 +59,54 @@ func (s *Scanner) Read(root string) (Bus, error) {
 		switch {
 		case err != nil && !errors.Is(err, fs.ErrNotExist): // it may have just been unplugged
 			return Bus{}, err
+		case class == classSwitch:
+			bus.Switched = true
 		case class != classVGA && class != class3D, sysfs.Exists(filepath.Join(device, "physfn")):
-		case taken(device):
-			bus.Others = append(bus.Others, address)
 		default:
-			bus.Ours = append(bus.Ours, address)
+			s.file(&bus, device)
 		}
 	}
 	s.foreign = foreign
 	return bus, nil
 }
 
-// taken reports whether another driver has a device, or is about to get it.
-func taken(device string) bool {
+// file puts a GPU with the driver that has it, or is about to get it.
+func (s *Scanner) file(bus *Bus, device string) {
 	driver, err := os.Readlink(filepath.Join(device, "driver"))
+	leaving := false
 	if err != nil {
-		driver, err = sysfs.String(filepath.Join(device, "driver_override"))
+		driver, leaving = s.override(device)
 	}
-	return err == nil && driver != "(null)" && !strings.HasPrefix(filepath.Base(driver), "nvidia")
+	if leaving || (driver != "" && driver != "(null)" && !strings.HasPrefix(filepath.Base(driver), "nvidia")) {
+		bus.Others = append(bus.Others, filepath.Base(device))
+		return
+	}
+	if bus.Ours = append(bus.Ours, filepath.Base(device)); err != nil {
+		bus.Unbound++
+	}
+}
+
+// override reads driver_override, which takes the device's lock. An unbind holds
+// that lock, with the link to the driver gone, for as long as any process has
+// the GPU open.
+func (s *Scanner) override(device string) (driver string, locked bool) {
+	if read, ok := s.locked[device]; ok && len(read) == 0 {
+		return "", true
+	}
+	delete(s.locked, device)
+	read := make(chan string, 1)
+	go func() {
+		driver, _ := sysfs.String(filepath.Join(device, "driver_override")) // none is ""
+		read <- driver
+	}()
+	select {
+	case driver = <-read:
+		return driver, false
+	case <-time.After(lockWait):
+		if s.locked == nil {
+			s.locked = map[string]chan string{}
+		}
+		s.locked[device] = read
+		return "", true
+	}
 }
