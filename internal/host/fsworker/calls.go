@@ -136,7 +136,7 @@ func read(path string) Answer {
 		return failure("open", err)
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !(info.Mode().IsRegular() || info.IsDir()) {
+	if info, err := file.Stat(); err != nil || (!info.Mode().IsRegular() && !info.IsDir()) {
 		return failure("stat", err)
 	}
 	content, err := io.ReadAll(io.LimitReader(file, maxText))

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Text returns a small file's content. It takes four system calls where
-// os.ReadFile takes ten, which tells for files that are read every few seconds.
+// Text returns a small file's content. It makes far fewer system calls than
+// os.ReadFile, which tells for files that are read every few seconds.
 func Text(path string) (string, error) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	for errors.Is(err, unix.EINTR) {
