@@ -13,7 +13,10 @@ CC_arm64 ?= aarch64-linux-gnu-gcc
 export CGO_ENABLED := 1
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-BUILD = $(GO) build -ldflags '-s -w -X main.stamp=$(VERSION)'
+# The whole executable is locked in every node's memory. Most of these libraries'
+# code never runs, and inlining only makes it larger.
+COLD = k8s.io sigs.k8s.io google.golang.org go.yaml.in github.com/NVIDIA github.com/fxamacker github.com/json-iterator
+BUILD = $(GO) build $(COLD:%=-gcflags=%/...=-l) -ldflags '-s -w -funcalign 16 -X main.stamp=$(VERSION)'
 E2E ?= $(sort $(dir $(shell grep -lE '^//go:build e2e' test/*/*_test.go)))
 
 .PHONY: build install package demo test e2e lint fuzz bench docs tools clean

@@ -93,6 +93,7 @@ func (f *runFlags) keepToken(ctx context.Context, o *agent.Options) error {
 }
 
 func (f *runFlags) run(ctx context.Context) error {
+	beFrugal()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	// By default a write to a log pipe that has closed would end the process.

@@ -29,7 +29,7 @@ const (
 	// tick is the precision of the policy's timers.
 	tick = time.Second
 	// calmTick is the pace while no timer runs. News wakes the loop at once.
-	calmTick = 5 * time.Second
+	calmTick = 10 * time.Second
 )
 
 // Options is what an Agent needs.
