@@ -223,8 +223,8 @@ func (a *Agent) step(ctx context.Context) {
 		plan := a.plan(own, applied)
 		plan.Resumed = resumed
 		a.write(ctx, plan)
-	} else {
-		a.writes.work = node.Work{}
+	} else if a.writes.work = (node.Work{}); a.yielded && a.node != nil {
+		a.tidy(ctx, a.plan(own, applied))
 	}
 	a.publish(ctx, own, applied)
 }

@@ -58,7 +58,7 @@ func (a *attempts) record(err error) {
 		*a = attempts{}
 		return
 	}
-	a.err, a.retryAt = err, time.Now().Add(a.backoff.Next())
+	a.err, a.retryAt = err, time.Now().Add(a.backoff.After(err))
 }
 
 type outcome struct {
@@ -94,7 +94,7 @@ func (a *Agent) write(ctx context.Context, plan node.Plan) {
 
 	switch {
 	case !work.Urgent && !w.mayTaint && w.trial.due():
-		w.busy, w.writing = true, nil
+		w.busy, w.writing = true, plan.Taints
 		go func() { w.done <- outcome{trial: true, Result: node.Result{Err: a.client.MayTaint(ctx, plan)}} }()
 	case !w.taints.due() || w.all.Tokens() < 1:
 	case work.Urgent || work.Retry ||
@@ -107,18 +107,31 @@ func (a *Agent) write(ctx context.Context, plan node.Plan) {
 	}
 }
 
+// tidy is all that an agent does once it has yielded.
+func (a *Agent) tidy(ctx context.Context, plan node.Plan) {
+	if w := &a.writes; !w.busy && w.slots.due() {
+		if free := a.client.Leftovers(plan); free != nil {
+			w.busy, w.writing = true, nil
+			go func() { w.done <- outcome{Result: node.Result{SlotErr: free(ctx)}} }()
+		}
+	}
+}
+
 func (a *Agent) wrote(o outcome) {
 	w := &a.writes
 	w.busy = false
 	if o.trial {
-		w.trial.record(o.Err)
-		w.mayTaint = o.Err == nil
+		if w.mayTaint = o.Err == nil; !errors.Is(o.Err, node.ErrOutdated) {
+			w.trial.record(o.Err)
+		}
+		return
+	}
+	if w.slots.record(o.SlotErr); o.Node == nil {
 		return
 	}
 	if a.node != nil {
 		a.node = node.Newer(a.node, o.Node)
 	}
-	w.slots.record(o.SlotErr)
 	if errors.Is(o.Err, node.ErrOutdated) {
 		return
 	}

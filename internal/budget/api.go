@@ -33,15 +33,17 @@ func readTable(ctx context.Context, request *rest.Request, include metav1.Includ
 	return kube.Decode[table](request.Do(ctx))
 }
 
-// api makes the requests of the budget, each in a single try.
+// api makes the requests of the budget.
 type api struct {
 	client    rest.Interface
 	namespace string
 }
 
+// leases starts a request that client-go will not send twice. The second try of
+// a create that was stored would look like another Node's slot.
 func (a api) leases(verb string) *rest.Request {
 	return a.client.Verb(verb).AbsPath("/apis/coordination.k8s.io/v1").Namespace(a.namespace).Resource("leases").
-		SetHeader("Content-Type", "application/json")
+		SetHeader("Content-Type", "application/json").MaxRetries(0)
 }
 
 func send(ctx context.Context, request *rest.Request, lease *coordinationv1.Lease) (Slot, error) {

@@ -107,7 +107,7 @@ func (h *Holder) sync(ctx context.Context, c Claim) error {
 		return fmt.Errorf("list the Node's Leases: %w", err)
 	}
 	// Those of an earlier Node of this name stay, to be given back.
-	h.slots = slices.DeleteFunc(h.slots, func(s held) bool { return s.NodeUID == c.UID })
+	h.drop(func(s held) bool { return s.NodeUID == c.UID })
 	for _, s := range slots {
 		h.remember(s)
 	}
@@ -122,8 +122,10 @@ func (h *Holder) remember(s Slot) {
 	h.slots, h.recheck = append(h.slots, held{Slot: s}), time.Now().Add(jitter(h.timing.Recheck))
 }
 
-func (h *Holder) forget(s Slot) {
-	if h.slots = slices.DeleteFunc(h.slots, func(old held) bool { return old.Name == s.Name }); len(h.slots) == 0 {
+func (h *Holder) forget(s Slot) { h.drop(func(old held) bool { return old.Name == s.Name }) }
+
+func (h *Holder) drop(which func(held) bool) {
+	if h.slots = slices.DeleteFunc(h.slots, which); len(h.slots) == 0 {
 		h.recheck = time.Time{}
 	}
 }
@@ -213,7 +215,7 @@ func (h *Holder) force(ctx context.Context, c Claim, effect Effect) error {
 func (h *Holder) create(ctx context.Context, c Claim, effect Effect, index int) (Slot, error) {
 	s, err := h.api.create(ctx, NewLease(effect, c.Pool, index, c.Node, c.UID))
 	if err != nil {
-		if !apierrors.IsAlreadyExists(err) && !apierrors.IsForbidden(err) {
+		if !apierrors.IsAlreadyExists(err) && !apierrors.IsForbidden(err) && !apierrors.IsTooManyRequests(err) {
 			h.Doubt()
 		}
 		return s, fmt.Errorf("create a Lease: %w", err)

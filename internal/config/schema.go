@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"github.com/taintd/taintd/internal/catalog"
 	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/node"
 	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/internal/text"
 	"github.com/taintd/taintd/internal/units"
@@ -172,18 +171,9 @@ func (c *Config) decodePrefix(f field) {
 	if !ok {
 		return
 	}
-	domain, start, hasSlash := strings.Cut(prefix, "/")
-	under := func(parent string) bool { return domain == parent || strings.HasSuffix(domain, "."+parent) }
-	autoscaler := under("cluster-autoscaler.kubernetes.io") && start != ""
-	switch problems := validation.IsQualifiedName(prefix + "unverified"); {
-	case !hasSlash:
-		f.fail("%q has no slash; write a domain and a slash, such as example.com/", prefix)
-	case len(problems) > 0:
-		f.fail("%q cannot start a taint key: %s", prefix, problems[0])
-	case (under("kubernetes.io") || under("k8s.io")) && !autoscaler:
-		// The agent removes every taint under its prefix that it does not want.
-		f.fail("%q would claim taints of Kubernetes itself; use your own domain, or status-taint.cluster-autoscaler.kubernetes.io/taintd-", prefix)
-	default:
+	if err := node.CheckPrefix(prefix); err != nil {
+		f.fail("%v", err)
+	} else {
 		c.TaintPrefix = prefix
 	}
 }

@@ -2,8 +2,11 @@ package node
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 const (
@@ -19,6 +22,14 @@ type Backoff struct{ pause time.Duration }
 func (b *Backoff) Next() time.Duration {
 	b.pause = min(max(2*b.pause, firstPause), lastPause)
 	return b.pause/2 + rand.N(b.pause/2)
+}
+
+// After is Next, but goes straight to the longest pause for a server that is overloaded.
+func (b *Backoff) After(err error) time.Duration {
+	if apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || errors.Is(err, context.DeadlineExceeded) {
+		b.pause = lastPause
+	}
+	return b.Next()
 }
 
 func (b *Backoff) wait(ctx context.Context) bool {

@@ -26,7 +26,7 @@ func ConditionType(group string) corev1.NodeConditionType {
 	return cmp.Or(conditionTypes[group], corev1.NodeConditionType(customPrefix+group+customSuffix))
 }
 
-const customPrefix, customSuffix = "taintd.io/", "-unhealthy"
+const customPrefix, customSuffix = OwnDomain, "-unhealthy"
 
 // OwnCondition reports whether a condition is that of some group.
 func OwnCondition(kind corev1.NodeConditionType) bool {

@@ -64,7 +64,7 @@ func (c *Client) queue(n *corev1.Node, kind, reason, message string) {
 		Type:           kind, Reason: reason, Message: text.Cut(text.Plain(message), 1000),
 		Source:         corev1.EventSource{Component: "taintd", Host: n.Name},
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
-		ReportingController: "taintd.io/agent", ReportingInstance: text.Cut(n.Name, 128),
+		ReportingController: "taintd.io/agent", ReportingInstance: n.Name[:min(len(n.Name), 128)],
 	}
 	select {
 	case c.events <- event:

@@ -7,9 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// OwnDomain starts the agent's annotations, and by default its taint keys.
-const OwnDomain = "taintd.io/"
-
 // An Outsider reads a Node with no configuration to go by, as the operator's commands do.
 type Outsider struct {
 	*corev1.Node
@@ -37,13 +34,7 @@ func (o Outsider) Rebooted() bool {
 // Group returns the group of a taint key that is the agent's, which is empty for
 // the startup gate. The two prefixes that name taintd need no state.
 func (o Outsider) Group(key string) (group string, ours bool) {
-	own := OwnershipOf(o.State)
-	// A kubelet can write the state, so it cannot vouch for a key that no prefix gives.
-	domain, _, hasDomain := strings.Cut(key, "/")
-	reserved := slices.ContainsFunc([]string{".kubernetes.io", ".k8s.io"}, func(end string) bool { return strings.HasSuffix("."+domain, end) })
-	if !hasDomain || (reserved && !strings.HasSuffix(domain, "cluster-autoscaler.kubernetes.io")) {
-		own.Recorded = nil
-	}
+	own := Ownership{Recorded: o.State.Keys, Custom: o.Groups()}
 	for _, own.Prefix = range []string{OwnDomain, autoscalerPrefix} {
 		if own.Owns(key) {
 			group, _ = own.group(key)
@@ -65,7 +56,12 @@ func (o Outsider) Taints() []corev1.Taint {
 }
 
 // Groups returns the built-in groups, and the custom ones that the state names.
-func (o Outsider) Groups() []string { return append(groups(), OwnershipOf(o.State).Custom...) }
+func (o Outsider) Groups() []string {
+	if o.State.Outlook == nil {
+		return groups()
+	}
+	return append(groups(), o.State.Outlook.Custom...)
+}
 
 // Conditions returns the types of the agent's conditions. Another detector may
 // have a GPUUnhealthy too, so on a Node with no other trace of the agent the

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,10 +14,31 @@ import (
 // The startup gate is known by its usual key, and under the configured prefix.
 const (
 	gateName = "unverified"
-	gateKey  = "taintd.io/" + gateName
+	gateKey  = OwnDomain + gateName
 )
 
-const autoscalerPrefix = "status-taint.cluster-autoscaler.kubernetes.io/taintd-"
+// The two prefixes that name taintd. OwnDomain starts its annotations too.
+const (
+	OwnDomain        = "taintd.io/"
+	autoscalerPrefix = "status-taint.cluster-autoscaler.kubernetes.io/taintd-"
+)
+
+// CheckPrefix says why a prefix cannot start the agent's taint keys.
+func CheckPrefix(prefix string) error {
+	domain, start, hasSlash := strings.Cut(prefix, "/")
+	under := func(parent string) bool { return domain == parent || strings.HasSuffix(domain, "."+parent) }
+	autoscaler := under("cluster-autoscaler.kubernetes.io") && start != ""
+	switch problems := validation.IsQualifiedName(prefix + gateName); {
+	case !hasSlash:
+		return fmt.Errorf("%q has no slash; write a domain and a slash, such as example.com/", prefix)
+	case len(problems) > 0:
+		return fmt.Errorf("%q cannot start a taint key: %s", prefix, problems[0])
+	case (under("kubernetes.io") || under("k8s.io")) && !autoscaler:
+		// The agent removes every taint under its prefix that it does not want.
+		return fmt.Errorf("%q would claim taints of Kubernetes itself; use your own domain, or %s", prefix, autoscalerPrefix)
+	}
+	return nil
+}
 
 // Ownership tells the agent's taints from everybody else's.
 type Ownership struct {
@@ -34,12 +56,20 @@ func (o Ownership) group(key string) (string, bool) {
 	if o.gate(key) {
 		return "", false
 	}
-	// A kubelet may write annotations and may not remove taints, so a recorded
-	// key is believed only if the agent could have made it.
-	if group, ok := o.Recorded[key]; ok && slices.Contains(append(groups(), o.Custom...), group) && strings.HasSuffix(key, group) {
+	if group, ok := o.Recorded[key]; ok && o.couldMake(key, group) {
 		return group, true
 	}
 	return strings.CutPrefix(key, o.Prefix)
+}
+
+// couldMake says whether to believe a recorded key. A kubelet may write
+// annotations and may not remove taints, so the record alone is not enough.
+func (o Ownership) couldMake(key, group string) bool {
+	prefix, ends := strings.CutSuffix(key, group)
+	if prefix == OwnDomain || prefix == autoscalerPrefix {
+		return true
+	}
+	return ends && CheckPrefix(prefix) == nil && slices.Contains(append(groups(), o.Custom...), group)
 }
 
 // Owns reports whether a taint key is the agent's.
@@ -57,20 +87,6 @@ func (o Ownership) Applied(n *corev1.Node) []policy.Taint {
 		}
 	}
 	return applied
-}
-
-// OwnershipOf returns the Ownership that a Node's state gives, for a reader
-// who has no configuration. Its Prefix is the default if the state has none.
-func OwnershipOf(state State) Ownership {
-	o := Ownership{Prefix: "taintd.io/", Recorded: state.Keys}
-	if state.Outlook != nil {
-		o.Custom = state.Outlook.Custom
-		// A prefix that others could forge is believed only through its recorded keys.
-		if state.Outlook.Prefix == autoscalerPrefix {
-			o.Prefix = autoscalerPrefix
-		}
-	}
-	return o
 }
 
 // Taints returns the agent's taints on a Node as they are there, the gate included.

@@ -97,9 +97,8 @@ func (c *Client) waiting(p Plan) *wait {
 // grant does the budget's part before a write, and returns what may be written.
 // No error but ErrOutdated stops the write.
 func (c *Client) grant(ctx context.Context, p Plan) (Plan, error) {
-	ctx, cancel := context.WithTimeout(ctx, slotTimeout)
+	ctx, cancel := c.interruptible(ctx, slotTimeout)
 	defer cancel()
-	c.interrupt.Store(&cancel)
 
 	w := c.waiting(p)
 	if p.rises() != "" {
@@ -129,7 +128,7 @@ func (c *Client) take(ctx context.Context, p Plan) (Plan, error) {
 		return p, ErrOutdated
 	case err != nil:
 		err = c.slotFailure(err)
-		refusal = &budget.Refusal{Reason: budget.Unreadable, Message: err.Error(), Pause: w.failures.Next()}
+		refusal = &budget.Refusal{Reason: budget.Unreadable, Message: err.Error(), Pause: w.failures.After(err)}
 	case refusal == nil:
 		c.wait = nil
 		// The slot is for one effect, should the plan have gained both at once.
@@ -145,8 +144,14 @@ func (c *Client) take(ctx context.Context, p Plan) (Plan, error) {
 	return p.heldBack(w), err
 }
 
-// Interrupt ends the budget's part of a Write that is under way, once a weaker
-// verdict has come. Any goroutine may call it.
+func (c *Client) interruptible(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	c.interrupt.Store(&cancel)
+	return ctx, cancel
+}
+
+// Interrupt ends any use of the budget, and any eviction, that is under way,
+// once a weaker verdict has come. Any goroutine may call it.
 func (c *Client) Interrupt() {
 	if cancel := c.interrupt.Load(); cancel != nil {
 		(*cancel)()
@@ -154,10 +159,22 @@ func (c *Client) Interrupt() {
 }
 
 func (c *Client) release(ctx context.Context, spare []budget.Slot) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := c.interruptible(ctx, requestTimeout)
 	defer cancel()
-	c.interrupt.Store(&cancel)
 	return c.slotFailure(c.slots.Release(ctx, spare))
+}
+
+// Leftovers returns a function that frees the slots which an agent that has
+// yielded still knows of and the Node has no use for, or nil if there are none.
+// The younger agent may never see them. Its state has been the fence, and it
+// updates a slot before it relies on one.
+func (c *Client) Leftovers(p Plan) func(context.Context) error {
+	p.Taints = p.Ownership.Applied(p.Node)
+	spare := c.slots.Spare(p.claim(), p.retained(p.Node))
+	if len(spare) == 0 {
+		return nil
+	}
+	return func(ctx context.Context) error { return c.release(ctx, spare) }
 }
 
 func (c *Client) slotFailure(err error) error {

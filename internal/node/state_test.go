@@ -72,12 +72,12 @@ func TestUnusableState(t *testing.T) {
 }
 
 func TestARecordedKeyCannotClaimAnotherTaint(t *testing.T) {
-	own := Ownership{Prefix: "new.example/", Recorded: map[string]string{"taintd.io/disk": "disk", "dedicated": "disk", "example.com/x": "x"}}
+	own := Ownership{Prefix: "new.example/", Recorded: map[string]string{"taintd.io/disk": "disk", "dedicated": "disk", "example.com/x": "x", "node.kubernetes.io/disk": "disk", "taintd.io/ntp": "ntp"}}
 	n := &corev1.Node{}
-	for _, key := range []string{"taintd.io/disk", "dedicated", "example.com/x", "new.example/gpu", "taintd.io/memory"} {
+	for _, key := range []string{"taintd.io/disk", "dedicated", "example.com/x", "new.example/gpu", "taintd.io/memory", "node.kubernetes.io/disk", "taintd.io/ntp"} {
 		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: key})
 	}
-	if got := own.Applied(n); len(got) != 2 || got[0].Group != "disk" || got[1].Group != "gpu" {
+	if got := own.Applied(n); len(got) != 3 || got[0].Group != "disk" || got[1].Group != "gpu" || got[2].Group != "ntp" {
 		t.Errorf("got %+v", got)
 	}
 }

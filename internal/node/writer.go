@@ -54,7 +54,7 @@ const (
 	OpSlots      = "slots"
 )
 
-// Client reads and writes one Node. Assess, Write and MayTaint must not overlap.
+// Client reads and writes one Node. Assess, Write, MayTaint and Leftovers must not overlap.
 type Client struct {
 	Options
 	rest    rest.Interface
@@ -161,7 +161,11 @@ func (c *Client) Write(ctx context.Context, p Plan, conditions bool) Result {
 }
 
 func (c *Client) writeTaints(ctx context.Context, p Plan, latest *corev1.Node) (*corev1.Node, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	limit := context.WithTimeout
+	if p.rises() == policy.NoExecute {
+		limit = c.interruptible // a server that is busy has the patch sent again and again
+	}
+	ctx, cancel := limit(ctx, requestTimeout)
 	defer cancel()
 	written, err := c.tainter.Apply(ctx, latest, func(n *corev1.Node) (tainter.Change, error) {
 		latest = n
@@ -195,16 +199,23 @@ func (c *Client) settle(n *corev1.Node) {
 // MayTaint asks the API server, with a write that stores nothing, whether the
 // credentials may add a taint and take a slot. A kubelet's may patch its Node, and yet may not.
 func (c *Client) MayTaint(ctx context.Context, p Plan) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := c.interruptible(ctx, requestTimeout)
 	defer cancel()
 	trial := corev1.Taint{Key: p.Ownership.Prefix + "trial", Effect: corev1.TaintEffectPreferNoSchedule}
 	_, err := c.tainter.Apply(ctx, p.Node, func(*corev1.Node) (tainter.Change, error) {
 		return tainter.Change{Owns: func(key string) bool { return key == trial.Key }, Taints: []corev1.Taint{trial}, DryRun: true}, nil
 	})
-	if err != nil {
-		return c.failure(OpTaints, "change the taints of", err)
+	explain := func(err error) error { return c.failure(OpTaints, "change the taints of", err) }
+	if err == nil {
+		err, explain = c.slots.Try(ctx, p.claim()), c.slotFailure
 	}
-	return c.slotFailure(c.slots.Try(ctx, p.claim()))
+	switch {
+	case errors.Is(err, context.Canceled):
+		return ErrOutdated
+	case err != nil:
+		return explain(err)
+	}
+	return nil
 }
 
 func refused(err error) bool {

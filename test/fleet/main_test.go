@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -142,16 +143,23 @@ func (s *scene) kubectl(args ...string) {
 // A gate holds a request in the proxy until the test opens it.
 type gate struct{ reached, opened, landed chan struct{} }
 
-// holdNext cuts off the sender of the next request of a kind, which lands later all the same.
+// holdNext cuts off the sender of the next request of a kind, which lands later
+// all the same. Further ones of that kind are dropped, until the rule is changed.
 func (s *scene) holdNext(kind string) gate {
 	g := gate{make(chan struct{}), make(chan struct{}), make(chan struct{})}
-	s.Proxy.Once(kind, rig.Fate{Mute: true, After: func() { close(g.landed) }, Hold: func() {
-		close(g.reached)
-		select {
-		case <-g.opened:
-		case <-s.t.Context().Done():
+	var held atomic.Bool
+	s.Proxy.SetRule(func(r rig.Request) rig.Fate {
+		if r.Kind != kind || held.Swap(true) {
+			return rig.Fate{Drop: r.Kind == kind}
 		}
-	}})
+		return rig.Fate{Mute: true, After: func() { close(g.landed) }, Hold: func() {
+			close(g.reached)
+			select {
+			case <-g.opened:
+			case <-s.t.Context().Done():
+			}
+		}}
+	})
 	return g
 }
 

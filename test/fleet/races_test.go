@@ -1,7 +1,14 @@
 package fleet
 
 import (
+	"encoding/json"
+	"slices"
+	"strings"
 	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/probes"
@@ -21,20 +28,64 @@ func TestALostReply(t *testing.T) {
 	}
 }
 
+// The waiter ends up in just the state that its Node has, so only the fence changes that Node's version.
 func TestAPatchThatLandsLate(t *testing.T) {
 	s := stage(t, 2, "noSchedule: 1")
+	s.set(0, probes.Critical, closed)
+	s.set(1, probes.Critical, preferred)
+	s.agents[0].Kill()
+	s.awaitSlots("0:NoSchedule")
+	first := s.Slots()[0]
+	rig.Must(t, plane.EditNode(t.Context(), first.Node, func(n *corev1.Node) { n.Spec.Taints = nil }))
+	rig.Must(t, plane.Client.Patch(types.MergePatchType).Resource("nodes").Name(first.Node).SubResource("status").
+		Body([]byte(`{"status":{"conditions":null}}`)).Do(t.Context()).Error())
+
 	late := s.holdNext("PATCH node")
-	s.hosts[0].Set(fleet.Memory, probes.Critical)
+	s.kubectl("delete", "lease", "--namespace", rig.Namespace, first.Name)
 	<-late.reached
-	// The fault ends with the Node as it was, so only the fence changes its version.
-	s.drop("PATCH node")
-	s.hosts[0].Set(fleet.Memory, probes.OK)
-	rig.Await(t, "wanted taints", 0, func() int { return len(s.agents[0].Status().Taints) })
+	other, err := json.Marshal(budget.NewLease(first.Effect, first.Pool, 7, first.Node, first.NodeUID))
+	rig.Must(t, err)
+	rig.Must(t, plane.Client.Post().AbsPath(fleet.Leases).SetHeader("Content-Type", "application/json").Body(other).Do(t.Context()).Error())
 	s.drop()
-	s.awaitSlots("")
-	s.set(1, probes.Critical, closed)
+	s.awaitSlots("0:NoSchedule")
 	late.land()
+	s.agents[0] = s.hosts[0].Start(configWith("noSchedule: 1"))
 	s.finish(1, 0)
+}
+
+func TestAnAgentThatYieldsLeavesNoSlot(t *testing.T) {
+	s := stage(t, 1, "noSchedule: 5")
+	// The younger agent never looks again for slots, and never sees the older one's fault.
+	s.Timing.Linger = time.Hour
+	created, goOn := make(chan struct{}), make(chan struct{})
+	s.Proxy.Once("POST lease", rig.Fate{Hold: func() { close(created); <-goOn }})
+	s.hosts[0].Set(fleet.Memory, probes.Critical)
+	<-created
+	younger := s.hosts[0].Start("mode: observe")
+	rig.Await(t, "the younger agent is ready", true, func() bool { return younger.Status().Ready })
+	close(goOn)
+	rig.Await(t, "the slot is freed", true, func() bool { return slices.Contains(s.Proxy.Requests(), "DELETE lease") })
+	s.finish(1, 0)
+}
+
+func TestAHungBudgetDelaysNoRemoval(t *testing.T) {
+	s := stage(t, 1, "noSchedule: 1")
+	s.set(0, probes.Critical, closed)
+	s.agents[0].Kill()
+	// The removal must come while the first of these is still waited for.
+	hung := make(chan struct{}, 100)
+	s.Proxy.SetRule(func(r rig.Request) rig.Fate {
+		if r.Kind != "TRY lease" {
+			return rig.Fate{}
+		}
+		return rig.Fate{Hold: func() { hung <- struct{}{}; <-t.Context().Done() }}
+	})
+	s.agents[0] = s.hosts[0].Start(configWith("noSchedule: 1"))
+	<-hung
+	s.set(0, probes.OK, "")
+	if problems := strings.Join(s.agents[0].Status().Problems, "; "); strings.Contains(problems, "deadline") {
+		t.Errorf("the removal waited for a time-out: %s", problems)
+	}
 }
 
 func TestADeletionThatLandsLate(t *testing.T) {
@@ -43,7 +94,6 @@ func TestADeletionThatLandsLate(t *testing.T) {
 	late := s.holdNext("DELETE lease")
 	s.set(0, probes.OK, "")
 	<-late.reached
-	s.drop("DELETE lease")
 	s.set(0, probes.Critical, closed)
 	late.land()
 	s.drop()
