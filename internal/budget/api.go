@@ -134,7 +134,7 @@ func (a api) census(ctx context.Context, pool Pool, version string, include meta
 	t, err := readTable(ctx, a.leases("GET").Param("labelSelector", poolLabel+"="+pool.hash()).
 		Param("resourceVersion", version).Param("resourceVersionMatch", string(metav1.ResourceVersionMatchNotOlderThan)), include)
 	if err != nil {
-		return census{}, err
+		return census{}, fmt.Errorf("list the pool's Leases: %w", err)
 	}
 	c := census{names: make(map[string]bool, len(t.Rows))}
 	for _, row := range t.Rows {

@@ -85,7 +85,7 @@ func (h *Holder) Try(ctx context.Context, c Claim) error {
 	}
 	// Counting a pool by its label costs the server too much to do it at every start.
 	if c.Pool == "" {
-		if _, err := h.limits(ctx, c, time.Now()); err != nil {
+		if _, err := h.count(ctx, c, time.Now())(); err != nil {
 			return err
 		}
 	}
@@ -205,7 +205,7 @@ func (h *Holder) Keep(ctx context.Context, c Claim, effects []Effect) error {
 func (h *Holder) force(ctx context.Context, c Claim, effect Effect) error {
 	pool, err := h.api.census(ctx, c.Pool, anyVersion, metav1.IncludeNone)
 	if err != nil {
-		return fmt.Errorf("list the pool's Leases: %w", err)
+		return err
 	}
 	limit, _ := h.knownLimit(c, effect)
 	_, err = h.create(ctx, c, effect, freeIndex(pool, c.Pool, effect, max(limit, pool.held(effect)+1)))

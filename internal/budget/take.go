@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -38,10 +39,12 @@ const (
 // refusals is how many there have been in a row. Whatever the outcome, a slot
 // may be left for Spare to find.
 func (h *Holder) Take(ctx context.Context, c Claim, effect Effect, refusals int) (*Refusal, error) {
-	// The pool's Nodes are counted afresh for a first answer and for a yes. A waiter's further noes may rest on an older count.
-	began := time.Now()
-	// A guess saves a round trip. The count that follows is what makes it safe.
+	// The pool's Nodes are counted afresh for a first answer and for a yes. A
+	// waiter's further noes may rest on an older count.
 	limit, known := h.knownLimit(c, effect)
+	began, slack := time.Now(), time.Duration(min(refusals, 1))*2*h.pause(limit, 2)
+	size := h.count(ctx, c, began.Add(-slack))
+	// A guess saves a round trip. The census that follows is what makes it safe.
 	guess := known && limit > 0 && effect == NoSchedule && refusals == 0
 	for tries := 2; tries > 0; guess = false {
 		if h.uid != c.UID {
@@ -58,12 +61,15 @@ func (h *Holder) Take(ctx context.Context, c Claim, effect Effect, refusals int)
 			slot, err = h.create(ctx, c, effect, rand.N(limit))
 		default:
 			var refusal *Refusal
-			if slot, refusal, err = h.pick(ctx, c, effect, refusals, began); refusal != nil {
+			if slot, refusal, err = h.pick(ctx, c, effect, refusals, size); refusal != nil {
 				return refusal, nil
 			}
 		}
 		if err == nil {
-			return h.confirm(ctx, c, slot, refusals, began)
+			if refusals > 0 {
+				size = h.count(ctx, c, began)
+			}
+			return h.confirm(ctx, c, slot, refusals, size)
 		} else if !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) {
 			return nil, err
 		}
@@ -75,50 +81,49 @@ func (h *Holder) Take(ctx context.Context, c Claim, effect Effect, refusals int)
 }
 
 // pick creates a slot at a free index. Were it the lowest, a storm would be quadratic.
-func (h *Holder) pick(ctx context.Context, c Claim, effect Effect, refusals int, countedAfter time.Time) (Slot, *Refusal, error) {
+func (h *Holder) pick(ctx context.Context, c Claim, effect Effect, refusals int, size count) (Slot, *Refusal, error) {
 	include := metav1.IncludeNone
-	limit, _ := h.knownLimit(c, effect)
-	if refusals%3 == 1 && rand.N(limit+1) <= sweepAll {
+	if limit, _ := h.knownLimit(c, effect); refusals%3 == 1 && rand.N(limit+1) <= sweepAll {
 		include = metav1.IncludeMetadata
 	}
-	if refusals > 0 {
-		countedAfter = countedAfter.Add(-2 * h.pause(limit, 2))
-	}
-	pool, limits, err := h.survey(ctx, c, anyVersion, include, countedAfter)
+	pool, err := h.api.census(ctx, c.Pool, anyVersion, include)
 	if err == nil {
 		err = h.sweep(ctx, pool)
 	}
-	if err != nil {
+	nodes, sizeErr := size()
+	if err = cmp.Or(err, sizeErr); err != nil {
 		return Slot{}, nil, err
 	}
-	if refusal := h.judge(pool, limits, effect, pool.held(effect), refusals); refusal != nil {
+	if refusal := h.judge(c.Config, nodes, pool, effect, refusals); refusal != nil {
 		return Slot{}, refusal, nil
 	}
-	slot, err := h.create(ctx, c, effect, freeIndex(pool, c.Pool, effect, limits[effect]))
+	slot, err := h.create(ctx, c, effect, freeIndex(pool, c.Pool, effect, c.Config.Limit(effect).Of(nodes)))
 	return slot, nil, err
 }
 
 // confirm counts the pool, since slots from the time of a higher limit may have
 // any index. Of all who race, the last to write sees every other.
-func (h *Holder) confirm(ctx context.Context, c Claim, slot Slot, refusals int, countedAfter time.Time) (*Refusal, error) {
-	pool, limits, err := h.survey(ctx, c, slot.lease.ResourceVersion, metav1.IncludeNone, countedAfter)
-	if err != nil {
+func (h *Holder) confirm(ctx context.Context, c Claim, slot Slot, refusals int, size count) (*Refusal, error) {
+	pool, err := h.api.census(ctx, c.Pool, slot.lease.ResourceVersion, metav1.IncludeNone)
+	nodes, sizeErr := size()
+	if err = cmp.Or(err, sizeErr); err != nil {
 		return nil, err
 	}
 	if !pool.names[slot.Name] {
 		h.forget(slot)
 		return nil, fmt.Errorf("the Lease %s was deleted as soon as it was written", slot.Name)
 	}
-	return h.judge(pool, limits, slot.Effect, pool.held(slot.Effect)-1, refusals), nil
+	delete(pool.names, slot.Name)
+	return h.judge(c.Config, nodes, pool, slot.Effect, refusals), nil
 }
 
-// judge refuses a Node that would come on top of so many others.
-func (h *Holder) judge(pool census, limits map[Effect]int, effect Effect, others, refusals int) *Refusal {
-	r := &Refusal{Pause: jitter(h.pause(len(pool.names), refusals))}
-	switch sick := pool.held(NoSchedule); {
-	case others >= limits[effect]:
-		r.Reason, r.Message = Exhausted, fmt.Sprintf("the budget allows %s on %d of the pool's nodes, and %d have it", effect, limits[effect], others)
-	case effect == NoExecute && sick >= limits[NoSchedule] && sick > limits[NoExecute]:
+// judge refuses a slot that would come on top of the others.
+func (h *Holder) judge(config Config, nodes int, others census, effect Effect, refusals int) *Refusal {
+	r := &Refusal{Pause: jitter(h.pause(len(others.names), refusals))}
+	switch held, limit, sick := others.held(effect), config.Limit(effect).Of(nodes), others.held(NoSchedule); {
+	case held >= limit:
+		r.Reason, r.Message = Exhausted, fmt.Sprintf("the budget allows %s on %d of the pool's nodes, and %d have it", effect, limit, held)
+	case effect == NoExecute && sick >= config.NoSchedule.Of(nodes) && sick > limit:
 		r.Reason, r.Message = StormBrake, fmt.Sprintf("all %d NoSchedule slots of the pool are held, which points to a bad check or a shared cause", sick)
 	default:
 		return nil
@@ -128,22 +133,6 @@ func (h *Holder) judge(pool census, limits map[Effect]int, effect Effect, others
 
 func (h *Holder) pause(slots, refusals int) time.Duration {
 	return (h.timing.Wait + time.Duration(slots)*pausePerSlot) << min(refusals, 2)
-}
-
-// survey reads the slots and the limits side by side.
-func (h *Holder) survey(ctx context.Context, c Claim, version string, include metav1.IncludeObjectPolicy, countedAfter time.Time) (census, map[Effect]int, error) {
-	var limits map[Effect]int
-	counted := make(chan error)
-	go func() {
-		var err error
-		limits, err = h.limits(ctx, c, countedAfter)
-		counted <- err
-	}()
-	pool, err := h.api.census(ctx, c.Pool, version, include)
-	if sizeErr := <-counted; err == nil {
-		return pool, limits, sizeErr
-	}
-	return pool, nil, fmt.Errorf("list the pool's Leases: %w", err)
 }
 
 // sweep frees the slots that `kubectl delete node --cascade=orphan` leaves behind.
@@ -172,31 +161,4 @@ func freeIndex(taken census, pool Pool, effect Effect, limit int) int {
 			return index
 		}
 	}
-}
-
-type poolSize struct {
-	pool  Pool
-	nodes int
-	at    time.Time
-}
-
-// knownLimit makes no request, and so may be out of date.
-func (h *Holder) knownLimit(c Claim, effect Effect) (int, bool) {
-	limit := c.Config.Limit(effect)
-	if limit.Share && (h.size.at.IsZero() || h.size.pool != c.Pool) {
-		return 0, false
-	}
-	return limit.Of(h.size.nodes), true
-}
-
-// limits counts the pool's Nodes if a share needs it, and the last count is too old.
-func (h *Holder) limits(ctx context.Context, c Claim, countedAfter time.Time) (map[Effect]int, error) {
-	if (c.Config.NoSchedule.Share || c.Config.NoExecute.Share) && (h.size.pool != c.Pool || h.size.at.Before(countedAfter)) {
-		nodes, err := h.api.size(ctx, c.Pool)
-		if err != nil {
-			return nil, err
-		}
-		h.size = poolSize{c.Pool, nodes, time.Now()}
-	}
-	return map[Effect]int{NoSchedule: c.Config.NoSchedule.Of(h.size.nodes), NoExecute: c.Config.NoExecute.Of(h.size.nodes)}, nil
 }
