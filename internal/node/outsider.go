@@ -67,7 +67,10 @@ func (o Outsider) Groups() []string {
 // have a GPUUnhealthy too, so on a Node with no other trace of the agent the
 // message has to be one that it writes.
 func (o Outsider) Conditions() []corev1.NodeConditionType {
-	traced := o.HasState() || len(o.Taints()) > 0
+	traced := o.HasState() || slices.ContainsFunc(o.Spec.Taints, func(t corev1.Taint) bool {
+		group, _ := o.Group(t.Key)
+		return group != "" // the startup gate is the kubelet's doing
+	})
 	var kinds []corev1.NodeConditionType
 	for _, c := range o.Status.Conditions {
 		worded := strings.HasPrefix(c.Message, "taintd ") || slices.ContainsFunc(groups(), func(group string) bool {

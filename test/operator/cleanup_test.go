@@ -43,7 +43,8 @@ func TestCleanupRemovesAllThatIsOursAndNothingElse(t *testing.T) {
 	kubectl(t, "taint", "node", nodes[0].Name, "taintd.io/unverified:NoSchedule")
 	kubectl(t, "taint", "node", nodes[2].Name, "example.com/theirs:NoSchedule")
 	kubectl(t, "annotate", "node", nodes[1].Name, "--overwrite", "taintd.io/state={")
-	theirs := newNode(t, "dirty-theirs", "dirty")
+	// The kubelet adds the startup gate, so that is no sign that an agent has run.
+	theirs := newNode(t, "dirty-theirs", "dirty", corev1.Taint{Key: "taintd.io/unverified", Effect: "NoSchedule"})
 	kubectl(t, "patch", "node", theirs.Name, "--subresource=status", "-p", `{"status":{"conditions":[{"type":"GPUUnhealthy","status":"True","message":"by another detector"}]}}`)
 	orphan := budget.NewLease(budget.NoSchedule, "", 9, "dirty-gone", "1")
 	orphan.Namespace, orphan.OwnerReferences = "default", nil
