@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -28,8 +27,8 @@ func newCheck() *cobra.Command {
 			"It exits 0 for ok, 1 for warning, 2 for critical or fatal, and else 3 for unknown.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if output != "table" && output != "json" {
-				return fmt.Errorf("--output: %q is not a format; use table or json", output)
+			if err := checkFormat(output); err != nil {
+				return err
 			}
 			cfg, root, err := flags.load()
 			if err != nil {

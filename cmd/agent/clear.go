@@ -40,6 +40,10 @@ func newClear() *cobra.Command {
 			if timeout <= 0 {
 				return errors.New("--timeout: it must be more than 0s")
 			}
+			// The floor leaves time to withdraw the request.
+			if f.overrides.Timeout == "" {
+				f.overrides.Timeout = min(max(timeout, 10*time.Second), requestTimeout).String()
+			}
 			// Only a Node can tell of its custom checks, whose names have no dot.
 			dotted := slices.DeleteFunc(slices.Clone(checks), func(name string) bool { return !strings.Contains(name, ".") })
 			if err := refuseUnknown(dotted, nil); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -53,6 +54,9 @@ func (f *clusterFlags) loader() clientcmd.ClientConfig {
 }
 
 func (f *clusterFlags) load() (*rest.Config, error) {
+	if f.namespace() != "" && len(validation.IsDNS1123Label(f.namespace())) > 0 {
+		return nil, fmt.Errorf("--namespace: %q cannot be the name of a namespace", f.namespace())
+	}
 	cluster, err := f.loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured; pass --kubeconfig, or see taintd check and taintd run --standalone, which need none")
@@ -102,11 +106,16 @@ func (f *operatorFlags) required(cmd *cobra.Command, args []string) error {
 func (f *operatorFlags) open(cmd *cobra.Command, names []string) (*fleet.Client, fleet.Selection, error) {
 	s := fleet.Selection{Selector: strings.TrimSpace(f.selector)}
 	for _, name := range names {
-		s.Names = append(s.Names, strings.TrimPrefix(name, "node/")) // as kubectl get -o name writes it
+		bare := strings.TrimPrefix(name, "node/") // as kubectl get -o name writes it
+		if !nameable(bare) {
+			return nil, s, fmt.Errorf("%q cannot be the name of a Node", name)
+		}
+		s.Names = append(s.Names, bare)
+	}
+	if err := checkFormat(f.output); err != nil {
+		return nil, s, err
 	}
 	switch _, err := labels.Parse(s.Selector); {
-	case f.output != "table" && f.output != "json":
-		return nil, s, fmt.Errorf("--output: %q is not a format; use table or json", f.output)
 	case len(names) > 0 && f.chosen(cmd), f.all && s.Selector != "":
 		return nil, s, errors.New("choose Nodes in one way: by name, with -l, or with --all")
 	case s.Selector == "" && cmd.Flags().Changed("selector"):
@@ -125,6 +134,9 @@ func (f *operatorFlags) open(cmd *cobra.Command, names []string) (*fleet.Client,
 	client, err := fleet.NewClient(cluster)
 	return client, s, err
 }
+
+// nameable reports whether a name can be asked for. One that is only misspelt gets a suggestion.
+func nameable(name string) bool { return name != "" && len(rest.IsValidPathSegmentName(name)) == 0 }
 
 // nodes checks the call, and reads the Nodes that it chooses.
 func (f *operatorFlags) nodes(cmd *cobra.Command, names []string) (*fleet.Client, []*corev1.Node, error) {

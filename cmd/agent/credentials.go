@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 
 	"github.com/taintd/taintd/internal/credentials"
 	"github.com/taintd/taintd/internal/text"
@@ -46,14 +48,14 @@ func (f *credentialsFlags) validate() error {
 	if len(validation.IsDNS1123Subdomain(f.Node)) > 0 {
 		return fmt.Errorf("%q cannot be the name of a Node", f.Node)
 	}
-	if len(validation.IsDNS1123Label(f.Namespace)) > 0 {
-		return fmt.Errorf("--namespace: %q cannot be the name of a namespace", f.Namespace)
-	}
 	if server, err := url.Parse(f.Server); f.Server != "" && (err != nil || server.Scheme != "https" || server.Host == "") {
 		return fmt.Errorf("--agent-server: %q is not a URL such as https://10.0.0.1:6443", f.Server)
 	}
-	if f.output == "-" {
+	switch f.output {
+	case "-":
 		return nil
+	case "json", "yaml", "table": // which would leave a token in a file that nobody looks for
+		return fmt.Errorf("--output names a file, not a format; use - for standard output, or ./%s", f.output)
 	}
 	if err := credentials.CheckTarget(f.output); err != nil {
 		return fmt.Errorf("%w; choose another --output", err)
@@ -69,6 +71,9 @@ func (f *credentialsFlags) run(cmd *cobra.Command) error {
 	admin, err := f.cluster.load()
 	if err != nil {
 		return err
+	}
+	if f.Server == "" && !rest.IsConfigTransportTLS(*admin) {
+		return errors.New("your kubeconfig's server is plain HTTP, and a token is sent only over https; choose another --context")
 	}
 	issued, err := credentials.Issue(cmd.Context(), admin, f.Request)
 	if err != nil {
@@ -86,5 +91,8 @@ func (f *credentialsFlags) run(cmd *cobra.Command) error {
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Wrote a kubeconfig for Node %s and the server %s to %s.\nStart the agent before %s; it renews the token from then on.\n",
 		f.Node, text.Plain(issued.Server), text.Plain(where), issued.Expires.UTC().Format(time.RFC3339))
+	if admin.Insecure {
+		cmd.PrintErrln("warning: the agent will not verify the server that it sends its token to, since you do not; run this again with --certificate-authority")
+	}
 	return nil
 }

@@ -63,6 +63,9 @@ func newExplainNode() *cobra.Command {
 				return failed(exitFailure, withNamespaceHint(err, f.namespace()))
 			}
 			r := explain.Nodes(nodes, pods, supposed)
+			if f.namespace() != "" {
+				r.Warnings = append(r.Warnings, "only the namespace "+f.namespace()+" was read; leave out -n for every pod")
+			}
 			evicted := r.Evicted()
 			for _, namespace := range slices.Sorted(maps.Keys(evicted)) {
 				budgets, err := client.DisruptionBudgets(cmd.Context(), namespace)
@@ -91,12 +94,15 @@ func newExplainPod() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			// kubectl get -o name writes pod/NAME.
+			namespace, name, both := strings.Cut(strings.TrimPrefix(args[0], "pod/"), "/")
+			if !nameable(namespace) || (both && !nameable(name)) {
+				return fmt.Errorf("%q is not NAME or NAMESPACE/NAME", args[0])
+			}
 			client, nodes, err := f.nodes(cmd, args[1:])
 			if err != nil {
 				return err
 			}
-			// kubectl get -o name writes pod/NAME.
-			namespace, name, both := strings.Cut(strings.TrimPrefix(args[0], "pod/"), "/")
 			if !both {
 				name = namespace
 				if namespace, _, err = f.loader().Namespace(); err != nil {

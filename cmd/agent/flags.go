@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
 
 	"github.com/taintd/taintd/internal/config"
 )
@@ -50,6 +49,9 @@ func addChoiceFlag(cmd *cobra.Command, value *string, name, shorthand, usage str
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
 
-func loadCluster(kubeconfig string) (*rest.Config, error) {
-	return (&clusterFlags{kubeconfig: kubeconfig}).load()
+func checkFormat(output string) error {
+	if output != "table" && output != "json" {
+		return fmt.Errorf("--output: %q is not a format; use table or json", output)
+	}
+	return nil
 }

@@ -66,7 +66,7 @@ func (f *runFlags) options() (o agent.Options, err error) {
 	if len(validation.IsDNS1123Subdomain(o.NodeName)) > 0 {
 		return o, fmt.Errorf("%q cannot be the name of a Node; set --node-name or NODE_NAME", o.NodeName)
 	}
-	o.Cluster, err = loadCluster(f.kubeconfig)
+	o.Cluster, err = (&clusterFlags{kubeconfig: f.kubeconfig}).load()
 	return o, err
 }
 

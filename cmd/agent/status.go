@@ -31,6 +31,7 @@ func newStatus() *cobra.Command {
 				all, err = client.Nodes(cmd.Context(), fleet.Selection{})
 			}
 			if r.Warnings = append(r.Warnings, warnings...); err == nil {
+				r.Warnings = append(r.Warnings, fleet.Misplaced(f.namespace(), slots, nodes)...)
 				r.AddBudget(nodes, all, slots)
 			} else {
 				r.Warnings = append(r.Warnings, "the budget is not shown: "+err.Error())

@@ -80,7 +80,7 @@ func noAgent(nodes []node.Outsider, c *Census) []Finding {
 		case hasPod:
 			message = "the agent's pod is not Ready; see its events and its log"
 		case anyPasses(installed, n.Node):
-			message = "the agent's DaemonSet selects it and has no pod there; see the DaemonSet's events and tolerations"
+			message = "the agent's DaemonSet selects it and has no pod there; look for a Pending one, or at the DaemonSet's events and tolerations"
 		case !n.HasState():
 			message = "no agent has reported; install one, or check the DaemonSet's node selector"
 		case n.Rebooted():

@@ -66,6 +66,7 @@ func (c Cleanup) Run(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	warnings = append(warnings, fleet.Misplaced(c.Namespace, slots, nodes)...)
 	targets := c.targets(nodes, slots)
 	r := Report{DryRun: c.DryRun, Nodes: make([]Outcome, len(targets)), Warnings: warnings}
 	order := taintedFirst(nodes)

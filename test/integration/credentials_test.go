@@ -92,6 +92,9 @@ func TestCredentialsSayWhatIsWrong(t *testing.T) {
 		{[]string{n.Name, "--output", kubelet}, 64, "is left as it is"},
 		{[]string{n.Name, "--output", dir}, 64, "not a regular file"},
 		{[]string{n.Name, "--agent-server", "127.0.0.1:1"}, 64, "is not a URL"},
+		{[]string{n.Name, "--output", "json"}, 64, "names a file, not a format"},
+		{[]string{n.Name, "--server", "http://127.0.0.1:1"}, 64, "a token is sent only over https"},
+		{[]string{n.Name, "--output", "-", "--insecure-skip-tls-verify"}, 0, "warning: the agent will not verify"},
 		{[]string{"../x"}, 64, "cannot be the name of a Node"},
 	} {
 		out, code := taintd(t, append([]string{"credentials", "--kubeconfig", plane.Kubeconfig, "--output", fresh}, test.args...)...)

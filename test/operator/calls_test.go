@@ -41,6 +41,11 @@ func TestWrongCallsSayWhatToDo(t *testing.T) {
 			"explain node a --taint k=v:Noschedule": "NoSchedule, PreferNoSchedule or NoExecute",
 			"explain node a --taint =v:NoSchedule":  "key of a taint",
 			"clear " + n.Name + " ntp":              "no check or group",
+			"pause node/":                           "cannot be the name of a Node",
+			"status a/b":                            "cannot be the name of a Node",
+			"explain pod shop/":                     "is not NAME or NAMESPACE/NAME",
+			"explain pod /cart":                     "is not NAME or NAMESPACE/NAME",
+			"cleanup -n Bad/ns":                     "cannot be the name of a namespace",
 			"status --context nowhere":              `context "nowhere" does not exist`,
 		},
 		1: {
@@ -50,9 +55,11 @@ func TestWrongCallsSayWhatToDo(t *testing.T) {
 			"cleanup -l team=nobody":                   "--show-labels",
 			"explain pod spelling":                     `did you mean "spelling-7f9c"?`,
 			"explain pod spelling-7f9c -n kube-system": "name its namespace with -n",
-			"status --token wrong":                     "log in again",
-			"status --as nobody":                       "you may not list nodes; ask for a role",
-			"pause " + n.Name + " " + unreachable:      "no answer from the cluster",
+			// A short --timeout also ends the wait for an API server that does not answer.
+			"clear a --timeout 12s " + unreachable: "?timeout=12s",
+			"status --token wrong":                 "log in again",
+			"status --as nobody":                   "you may not list nodes; ask for a role",
+			"pause " + n.Name + " " + unreachable:  "no answer from the cluster",
 		},
 	} {
 		for call, want := range calls {
@@ -62,6 +69,20 @@ func TestWrongCallsSayWhatToDo(t *testing.T) {
 		}
 	}
 	equal(t, "annotations after a call with one wrong name", len(n.Get().Annotations), 0)
+}
+
+func TestAWrongNamespaceDoesNotPassForAnEmptyOne(t *testing.T) {
+	t.Parallel()
+	_, n, _ := sick(t, "misplaced", "misplaced", fatal("evictAfter: never"))
+	n.Await(noSchedule)
+	for call, want := range map[string]string{
+		"explain node":      "only the namespace typo was read",
+		"status":            "misplaced: tainted, but the namespace typo has no slot",
+		"cleanup --dry-run": "misplaced: tainted, but the namespace typo has no slot",
+	} {
+		rig.Contains(t, succeed(t, append(strings.Fields(call), n.Name, "-n", "typo")...).complaints, want)
+	}
+	equal(t, "warnings with the right namespace", succeed(t, "status", n.Name, "-n", "taintd").complaints, "")
 }
 
 func TestEachMissingPermissionIsNamed(t *testing.T) {
