@@ -63,6 +63,11 @@ func newHost(t *testing.T, l layout) *host {
 		rig.Must(t, err)
 		h.pipe = pipe
 		t.Cleanup(func() { _ = pipe.Close() })
+		// As much as a server's log buffer. The default is full after 15 ms of a flood.
+		conn, err := pipe.SyscallConn()
+		rig.Must(t, err)
+		rig.Must(t, conn.Control(func(fd uintptr) { _, err = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, 1<<20) }))
+		rig.Must(t, err)
 	}
 
 	argument, err := json.Marshal(l)
