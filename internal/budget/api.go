@@ -37,13 +37,14 @@ func readTable(ctx context.Context, request *rest.Request, include metav1.Includ
 type api struct {
 	client    rest.Interface
 	namespace string
+	// retries is how often client-go may send a request again, which it does with no
+	// jitter. The second try of a create that was stored would look like another's slot.
+	retries int
 }
 
-// leases starts a request that client-go will not send twice. The second try of
-// a create that was stored would look like another Node's slot.
 func (a api) leases(verb string) *rest.Request {
 	return a.client.Verb(verb).AbsPath("/apis/coordination.k8s.io/v1").Namespace(a.namespace).Resource("leases").
-		SetHeader("Content-Type", "application/json").MaxRetries(0)
+		SetHeader("Content-Type", "application/json").MaxRetries(a.retries)
 }
 
 func send(ctx context.Context, request *rest.Request, lease *coordinationv1.Lease) (Slot, error) {
@@ -148,7 +149,7 @@ func (a api) census(ctx context.Context, pool Pool, version string, include meta
 
 // size counts the Nodes of a pool.
 func (a api) size(ctx context.Context, pool Pool) (int, error) {
-	nodes := func() *rest.Request { return a.client.Get().Resource("nodes") }
+	nodes := func() *rest.Request { return a.client.Get().Resource("nodes").MaxRetries(a.retries) }
 	// A page of one tells how many remain, unless there is a selector.
 	if pool == "" {
 		t, err := readTable(ctx, nodes().Param("limit", "1"), metav1.IncludeNone)

@@ -62,7 +62,7 @@ type held struct {
 
 // NewHolder makes no request yet.
 func NewHolder(client rest.Interface, namespace string, timing Timing) *Holder {
-	h := &Holder{api: api{client, namespace}, timing: timing}
+	h := &Holder{api: api{client: client, namespace: namespace}, timing: timing}
 	h.Doubt()
 	return h
 }
@@ -85,7 +85,7 @@ func (h *Holder) Try(ctx context.Context, c Claim) error {
 	}
 	// Counting a pool by its label costs the server too much to do it at every start.
 	if c.Pool == "" {
-		if _, err := h.count(ctx, c, time.Now())(); err != nil {
+		if _, err := h.count(ctx, h.api, c, time.Now())(); err != nil {
 			return err
 		}
 	}

@@ -26,11 +26,11 @@ type count func() (nodes int, err error)
 
 // count starts to count the pool's Nodes, beside whatever is done next. It does
 // so only if a share needs it, and the last count is from before the given time.
-func (h *Holder) count(ctx context.Context, c Claim, after time.Time) count {
+func (h *Holder) count(ctx context.Context, via api, c Claim, after time.Time) count {
 	if (!c.Config.NoSchedule.Share && !c.Config.NoExecute.Share) || (h.size.pool == c.Pool && h.size.at.After(after)) {
 		return func() (int, error) { return h.size.nodes, nil }
 	}
-	request := sync.OnceValues(func() (int, error) { return h.api.size(ctx, c.Pool) })
+	request := sync.OnceValues(func() (int, error) { return via.size(ctx, c.Pool) })
 	go func() { _, _ = request() }()
 	return func() (int, error) {
 		nodes, err := request()

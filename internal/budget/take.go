@@ -43,10 +43,10 @@ func (h *Holder) Take(ctx context.Context, c Claim, effect Effect, refusals int)
 	// waiter's further noes may rest on an older count.
 	limit, known := h.knownLimit(c, effect)
 	began, slack := time.Now(), time.Duration(min(refusals, 1))*2*h.pause(limit, 2)
-	size := h.count(ctx, c, began.Add(-slack))
+	size := h.count(ctx, h.api, c, began.Add(-slack))
 	// A guess saves a round trip. The census that follows is what makes it safe.
 	guess := known && limit > 0 && effect == NoSchedule && refusals == 0
-	for tries := 2; tries > 0; guess = false {
+	for last := false; ; last, guess = true, false {
 		if h.uid != c.UID {
 			if err := h.sync(ctx, c); err != nil {
 				return nil, err
@@ -65,19 +65,16 @@ func (h *Holder) Take(ctx context.Context, c Claim, effect Effect, refusals int)
 				return refusal, nil
 			}
 		}
-		if err == nil {
-			if refusals > 0 {
-				size = h.count(ctx, c, began)
-			}
-			return h.confirm(ctx, c, slot, refusals, size)
-		} else if !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) {
+		switch {
+		case err == nil:
+			return h.confirm(ctx, c, slot, refusals, size, began)
+		case apierrors.IsAlreadyExists(err) && !guess:
+			// In a storm all waiters want the same last slots, and a second try would lose too.
+			return &Refusal{Reason: Exhausted, Message: "other nodes took the free slots first", Pause: jitter(h.pause(limit, refusals))}, nil
+		case last, !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err):
 			return nil, err
 		}
-		if !guess {
-			tries--
-		}
 	}
-	return &Refusal{Reason: Exhausted, Message: "other nodes took the free slots first", Pause: jitter(h.timing.Wait)}, nil
 }
 
 // pick creates a slot at a free index. Were it the lowest, a storm would be quadratic.
@@ -103,9 +100,13 @@ func (h *Holder) pick(ctx context.Context, c Claim, effect Effect, refusals int,
 
 // confirm counts the pool, since slots from the time of a higher limit may have
 // any index. Of all who race, the last to write sees every other.
-func (h *Holder) confirm(ctx context.Context, c Claim, slot Slot, refusals int, size count) (*Refusal, error) {
-	pool, err := h.api.census(ctx, c.Pool, slot.lease.ResourceVersion, metav1.IncludeNone)
-	nodes, sizeErr := size()
+func (h *Holder) confirm(ctx context.Context, c Claim, slot Slot, refusals int, size count, began time.Time) (*Refusal, error) {
+	// A Node that has a slot asks again if the server is busy, or the slot would lie idle.
+	insistent := h.api
+	insistent.retries = 10
+	pool, err := insistent.census(ctx, c.Pool, slot.lease.ResourceVersion, metav1.IncludeNone)
+	_, _ = size() // if that failed, or is too old, the next one counts
+	nodes, sizeErr := h.count(ctx, insistent, c, began)()
 	if err = cmp.Or(err, sizeErr); err != nil {
 		return nil, err
 	}

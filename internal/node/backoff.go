@@ -18,25 +18,21 @@ const (
 // an API server that has just come back. The zero value is ready.
 type Backoff struct{ pause time.Duration }
 
-// Next returns the time to wait after one more failure.
-func (b *Backoff) Next() time.Duration {
-	b.pause = min(max(2*b.pause, firstPause), lastPause)
-	return b.pause/2 + rand.N(b.pause/2)
-}
-
-// After is Next, but goes straight to the longest pause for a server that is overloaded.
+// After returns the time to wait after one more failure. A server that is
+// overloaded gets the longest pause at once.
 func (b *Backoff) After(err error) time.Duration {
+	b.pause = min(max(2*b.pause, firstPause), lastPause)
 	if apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || errors.Is(err, context.DeadlineExceeded) {
 		b.pause = lastPause
 	}
-	return b.Next()
+	return b.pause/2 + rand.N(b.pause/2)
 }
 
-func (b *Backoff) wait(ctx context.Context) bool {
+func (b *Backoff) wait(ctx context.Context, err error) bool {
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(b.Next()):
+	case <-time.After(b.After(err)):
 		return true
 	}
 }

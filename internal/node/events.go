@@ -95,12 +95,12 @@ func (c *Client) send(ctx context.Context, event *corev1.Event) {
 	retry := Backoff{}
 	for attempt := 1; ; attempt++ {
 		// The Events of an object with no namespace belong in "default".
-		err := c.rest.Post().Namespace(metav1.NamespaceDefault).Resource("events").Timeout(requestTimeout).Body(event).Do(ctx).Error()
+		err := c.rest.Post().Namespace(metav1.NamespaceDefault).Resource("events").Timeout(requestTimeout).MaxRetries(0).Body(event).Do(ctx).Error()
 		if err == nil || apierrors.IsAlreadyExists(err) {
 			return
 		}
 		explained := c.failure(OpEvents, "create Events about", err)
-		if attempt == eventAttempts || refused(err) || !retry.wait(ctx) {
+		if attempt == eventAttempts || refused(err) || !retry.wait(ctx, err) {
 			c.Log.Warn("an Event was not recorded", "event", event.Message, "error", explained)
 			return
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/policy"
@@ -15,6 +16,10 @@ import (
 
 // budgeted are the effects that need a slot, weakest first.
 var budgeted = []policy.Effect{policy.NoSchedule, policy.NoExecute}
+
+// errBusy puts off the weaker taint too. Its write would go to the same overloaded
+// server, and be undone by the next.
+var errBusy = errors.New("the API server is overloaded")
 
 // A wait is an effect that the budget holds back.
 type wait struct {
@@ -95,7 +100,7 @@ func (c *Client) waiting(p Plan) *wait {
 }
 
 // grant does the budget's part before a write, and returns what may be written.
-// No error but ErrOutdated stops the write.
+// No error stops the write, but for ErrOutdated and errBusy.
 func (c *Client) grant(ctx context.Context, p Plan) (Plan, error) {
 	ctx, cancel := c.interruptible(ctx, slotTimeout)
 	defer cancel()
@@ -126,6 +131,8 @@ func (c *Client) take(ctx context.Context, p Plan) (Plan, error) {
 	switch {
 	case errors.Is(err, context.Canceled):
 		return p, ErrOutdated
+	case apierrors.IsTooManyRequests(err) && c.wait == nil:
+		return p, fmt.Errorf("%w: %w", errBusy, c.slotFailure(err))
 	case err != nil:
 		err = c.slotFailure(err)
 		refusal = &budget.Refusal{Reason: budget.Unreadable, Message: err.Error(), Pause: w.failures.After(err)}

@@ -50,7 +50,7 @@ func (c *Client) Watch(ctx context.Context, updates chan<- Update) {
 		if time.Since(began) > time.Minute {
 			retry = Backoff{}
 		}
-		if !retry.wait(ctx) {
+		if !retry.wait(ctx, err) {
 			return
 		}
 	}

@@ -130,8 +130,8 @@ type Result struct {
 // Write carries out as much of a plan as the budget allows.
 func (c *Client) Write(ctx context.Context, p Plan, conditions bool) Result {
 	r := Result{Node: p.Node}
-	if p, r.SlotErr = c.grant(ctx, p); errors.Is(r.SlotErr, ErrOutdated) {
-		return Result{Node: p.Node, Err: ErrOutdated}
+	if p, r.SlotErr = c.grant(ctx, p); errors.Is(r.SlotErr, ErrOutdated) || errors.Is(r.SlotErr, errBusy) {
+		return Result{Node: p.Node, Err: r.SlotErr}
 	}
 	// A condition is True only while its taint is there: it falls before the
 	// taint goes, and rises after the taint has come.

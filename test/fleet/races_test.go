@@ -199,3 +199,15 @@ func TestTwoAgentsOnOneNodeHoldOneSlot(t *testing.T) {
 	}
 	s.finish(1, 0)
 }
+
+func TestAnOverloadedServerIsAskedAgainWithNoWeakerTaintBetween(t *testing.T) {
+	s := stage(t, 1, "noSchedule: 1")
+	s.Proxy.Once("POST lease", rig.Fate{Busy: true})
+	before := len(s.Proxy.Requests())
+	s.set(0, probes.Critical, closed)
+	sent := slices.DeleteFunc(s.Proxy.Requests()[before:], func(kind string) bool { return kind != "POST lease" && kind != "PATCH node" })
+	if want := []string{"POST lease", "POST lease", "PATCH node"}; !slices.Equal(sent[:min(len(sent), 3)], want) {
+		t.Errorf("the agent sent %q, want %q", sent, want)
+	}
+	s.finish(1, 0)
+}

@@ -43,8 +43,8 @@ type Request struct {
 
 // A Fate is what happens to a request. The zero value lets it through.
 type Fate struct {
-	// Drop keeps it from the API server.
-	Drop bool
+	// Drop keeps it from the API server. Busy does too, and answers as an overloaded one does.
+	Drop, Busy bool
 	// Hold is called before the API server gets it. It gets it even if the sender has gone by then.
 	Hold func()
 	// Mute breaks the sender's connection at once, or after the write if there is no Hold.
@@ -97,6 +97,11 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	if fate.Drop {
 		panic(http.ErrAbortHandler)
+	}
+	if fate.Busy {
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, "Too many requests, please try again later.", http.StatusTooManyRequests)
+		return
 	}
 	if request.URL.Query().Has("watch") || (fate.Hold == nil && fate.After == nil && !fate.Mute) {
 		p.forward.ServeHTTP(w, request)
