@@ -72,13 +72,14 @@ func storm(t *testing.T, size int) {
 	time.AfterFunc(time.Until(failed.Add(time.Minute)), func() { firstMinute <- m.read() })
 
 	limit := budget.Default().NoSchedule.Of(size)
-	settled := awaitCalm(t, ledger, m, failed, size, limit)
+	took, settled := awaitCalm(t, ledger, m, failed, size, limit)
 	minute := <-firstMinute
 
 	name, mean := fmt.Sprintf("storm of %d", size), float64(minute.requests)/float64(size)
-	report(t, row{name + ": requests in the first minute", "", fmt.Sprintf("%.1f an agent, %d at most", mean, minute.most), "at most 12 an agent", minute.most <= 12})
+	// Agents that get no answers send little, which is no merit.
+	report(t, row{name + ": requests in the first minute", "", fmt.Sprintf("%.1f an agent, %d at most", mean, minute.most), "at most 12 an agent, if it settles", minute.most <= 12 && settled})
 	report(t, row{Measure: name + ": bytes in the first minute", Result: fmt.Sprintf("%s, %d KiB an agent", mebibytes(float64(minute.bytes)/(1<<20)), minute.bytes>>10/int64(size))})
-	report(t, row{Measure: name + ": time to settle", Result: settled})
+	report(t, row{name + ": time to settle", "", took, "settles", settled})
 	note(t, "Storm of %d, first minute: %s. Of those, failed: %s.", size, minute.kinds, minute.failures)
 
 	for _, a := range agents {
@@ -95,11 +96,11 @@ func storm(t *testing.T, size int) {
 }
 
 // awaitCalm tells when the budget was used up, with no slot spare and the weaker taint on every other Node.
-func awaitCalm(t *testing.T, ledger *fleet.Ledger, m *meter, failed time.Time, size, limit int) string {
+func awaitCalm(t *testing.T, ledger *fleet.Ledger, m *meter, failed time.Time, size, limit int) (took string, settled bool) {
 	for logged := failed; ; time.Sleep(100 * time.Millisecond) {
 		closed, preferred := ledger.Count("", budget.NoSchedule), ledger.Count("", budget.Effect(corev1.TaintEffectPreferNoSchedule))
 		if closed == limit && preferred == size-limit && len(ledger.Slots()) == limit {
-			return brief(time.Since(failed))
+			return brief(time.Since(failed)), true
 		}
 		if time.Since(logged) < 30*time.Second {
 			continue
@@ -108,7 +109,7 @@ func awaitCalm(t *testing.T, ledger *fleet.Ledger, m *meter, failed time.Time, s
 		state, r := fmt.Sprintf("%d closed, %d held back, %d slots", closed, preferred, len(ledger.Slots())), m.read()
 		t.Logf("after %s: %s. Sent: %s. Failed: %s.", brief(time.Since(failed)), state, r.kinds, r.failures)
 		if time.Since(failed) > stormLimit {
-			return fmt.Sprintf("NOT in %s: %s", brief(time.Since(failed)), state)
+			return fmt.Sprintf("NOT in %s: %s", brief(time.Since(failed)), state), false
 		}
 	}
 }
