@@ -2,6 +2,7 @@ package volumes
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -76,6 +77,10 @@ func (l *locator) locate(sights []sight, reread bool) map[string]place {
 	uevents, _ := sysfs.Text(filepath.Join(l.root, "sys/kernel/uevent_seqnum"))
 	devicesChanged := !l.live || uevents == "" || uevents != l.uevents
 	l.uevents = uevents
+	// A sign is used up on the directories that are asked about, so the others' places cannot be kept.
+	maps.DeleteFunc(l.places, func(dir string, _ place) bool {
+		return !slices.ContainsFunc(sights, func(s sight) bool { return s.dir == dir })
+	})
 
 	if l.showChange(sights) || reread || (l.hostFile.Changed() && !l.hostAgrees(sights)) {
 		l.findMounts(sights)

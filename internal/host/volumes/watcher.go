@@ -74,6 +74,10 @@ func (w *Watcher) Watch(ctx context.Context, wish Wish) {
 		}
 		if !slices.Contains(before, p) {
 			p.look.last, p.write.last, p.presence, p.sight = Call{}, Call{}, neverSeen, sight{}
+			// No survey ends the look of a dropped path, and its age would pass for a hang.
+			if f := p.look.flight; f != nil && f.landed != nil {
+				p.look.flight = nil
+			}
 		}
 		p.active, p.configured = true, slices.Contains(wish.Paths, path)
 		p.writes = wish.Write && !slices.Contains(wish.NoWrite, path)
