@@ -1,0 +1,55 @@
+package disk
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestTheAgentGoesOnWhileSmartctlCannotBeLoaded(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as in taintd run
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	if err := os.WriteFile(filepath.Join(dir, "smartctl"), []byte("#!/bin/sh\necho '{\"smart_status\":{\"passed\":true}}'\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	program, err := exec.LookPath("smartctl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A lease makes execve wait, as a hung disk does, until the kernel breaks it after 45 s.
+	leased, err := os.Open(program)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer leased.Close()
+	lease := unix.F_WRLCK
+	if _, err := unix.FcntlInt(leased.Fd(), unix.F_SETLEASE, lease); err != nil {
+		t.Fatal(err)
+	}
+
+	done := make(chan error, 1)
+	go func() {
+		_, err := runSmartctl(t.Context(), "/dev/null", "sat")
+		done <- err
+	}()
+	for lease == unix.F_WRLCK && err == nil && len(done) == 0 {
+		time.Sleep(10 * time.Millisecond)
+		lease, err = unix.FcntlInt(leased.Fd(), unix.F_GETLEASE, 0)
+	}
+	fd, err := unix.Open(program, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if !errors.Is(err, unix.EWOULDBLOCK) {
+		_ = unix.Close(fd)
+		t.Errorf("nothing else ran until the wait was over: %v", err)
+	}
+	_ = leased.Close()
+	if err := <-done; err != nil {
+		t.Error(err)
+	}
+}
