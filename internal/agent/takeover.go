@@ -22,6 +22,7 @@ func (a *Agent) see(u node.Update) {
 	case u.Err != nil:
 	case u.Fresh:
 		a.node = u.Node
+		a.writes.taints.hurry() // the server answers again
 	default:
 		a.node = node.Newer(a.node, u.Node)
 	}

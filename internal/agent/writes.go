@@ -25,7 +25,7 @@ const (
 type writes struct {
 	done chan outcome
 	busy bool
-	// writing has the taints of the plan in flight.
+	// writing has the taints of the plan last sent.
 	writing []policy.Taint
 	// work is what was last found to need writing.
 	work           node.Work
@@ -53,6 +53,9 @@ type attempts struct {
 
 func (a *attempts) due() bool { return !time.Now().Before(a.retryAt) }
 
+// hurry lets the next try come now. If it fails too, the pauses go on growing.
+func (a *attempts) hurry() { a.retryAt = time.Time{} }
+
 func (a *attempts) record(err error) {
 	if err == nil {
 		*a = attempts{}
@@ -70,10 +73,13 @@ type outcome struct {
 // write starts the write that the plan calls for, if any.
 func (a *Agent) write(ctx context.Context, plan node.Plan) {
 	w := &a.writes
-	if w.busy {
-		if policy.Relieves(w.writing, plan.Taints) {
+	// A weaker verdict waits neither for the write before it, nor for that one's pause.
+	if policy.Relieves(w.writing, plan.Taints) {
+		if w.taints.hurry(); w.busy {
 			a.client.Interrupt()
 		}
+	}
+	if w.busy {
 		return
 	}
 	work := a.client.Assess(plan)

@@ -47,6 +47,16 @@ func (a api) leases(verb string) *rest.Request {
 		SetHeader("Content-Type", "application/json").MaxRetries(a.retries)
 }
 
+// anyVersion lets the API server answer with whatever its cache holds.
+const anyVersion = "0"
+
+// list reads Leases as they were at the given version, or later. It sees every
+// slot made before that version, and yet is served from the server's cache.
+func (a api) list(label, value, version string) *rest.Request {
+	return a.leases("GET").Param("labelSelector", label+"="+value).
+		Param("resourceVersion", version).Param("resourceVersionMatch", string(metav1.ResourceVersionMatchNotOlderThan))
+}
+
 func send(ctx context.Context, request *rest.Request, lease *coordinationv1.Lease) (Slot, error) {
 	body, err := json.Marshal(lease)
 	if err != nil {
@@ -95,8 +105,8 @@ func (a api) remove(ctx context.Context, s Slot) error {
 }
 
 // heldBy lists a Node's slots, in whatever pool.
-func (a api) heldBy(ctx context.Context, c Claim) ([]Slot, error) {
-	list, err := kube.Decode[coordinationv1.LeaseList](a.leases("GET").Param("labelSelector", nodeLabel+"="+string(c.UID)).Do(ctx))
+func (a api) heldBy(ctx context.Context, c Claim, version string) ([]Slot, error) {
+	list, err := kube.Decode[coordinationv1.LeaseList](a.list(nodeLabel, string(c.UID), version).Do(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -126,14 +136,9 @@ func (c census) held(effect Effect) int {
 	return n
 }
 
-// anyVersion lets the API server answer with whatever its cache holds.
-const anyVersion = "0"
-
-// census reads a pool as it was at the given version, or later. Such a read
-// sees every slot made before that version, and yet is served from the cache.
+// census reads the slots of a pool.
 func (a api) census(ctx context.Context, pool Pool, version string, include metav1.IncludeObjectPolicy) (census, error) {
-	t, err := readTable(ctx, a.leases("GET").Param("labelSelector", poolLabel+"="+pool.hash()).
-		Param("resourceVersion", version).Param("resourceVersionMatch", string(metav1.ResourceVersionMatchNotOlderThan)), include)
+	t, err := readTable(ctx, a.list(poolLabel, pool.hash(), version), include)
 	if err != nil {
 		return census{}, fmt.Errorf("list the pool's Leases: %w", err)
 	}

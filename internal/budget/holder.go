@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -48,6 +49,8 @@ type Holder struct {
 	// slots are the Node's as last read or written, if uid is the Node's.
 	slots []held
 	uid   types.UID
+	// written is the version of the last slot written, which no list may be older than.
+	written string
 	// recheck is when to see that they are still there, and relist when to look
 	// for one that a request with no answer has made. Zero is never.
 	recheck, relist time.Time
@@ -102,7 +105,11 @@ func (h *Holder) sync(ctx context.Context, c Claim) error {
 	if h.uid == c.UID && !last {
 		return nil
 	}
-	slots, err := h.api.heldBy(ctx, c)
+	slots, err := h.api.heldBy(ctx, c, cmp.Or(h.written, anyVersion))
+	if apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
+		h.written = "" // etcd may have been restored from a backup
+		h.Linger()
+	}
 	if err != nil {
 		return fmt.Errorf("list the Node's Leases: %w", err)
 	}
@@ -146,6 +153,7 @@ func (h *Holder) own(c Claim, effect Effect) (s *Slot, alone bool) {
 
 // adopt makes a slot that was just written the Node's one for its effect.
 func (h *Holder) adopt(s Slot) {
+	h.written = s.lease.ResourceVersion
 	h.remember(s)
 	for i := range h.slots {
 		if other := &h.slots[i]; other.Effect == s.Effect && other.Name != s.Name {
@@ -250,7 +258,7 @@ func (h *Holder) Release(ctx context.Context, slots []Slot) error {
 	for _, s := range slots {
 		err := h.api.remove(ctx, s)
 		if apierrors.IsConflict(err) {
-			h.uid = ""
+			h.Doubt()
 		} else if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("delete Lease %s: %w", s.Name, err)
 		}

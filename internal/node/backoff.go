@@ -12,19 +12,22 @@ import (
 const (
 	firstPause = 250 * time.Millisecond
 	lastPause  = 10 * time.Second
+	// lastBusyPause is long enough for thousands of agents to get under a small server's capacity.
+	lastBusyPause = 160 * time.Second
 )
 
 // Backoff spreads out retries, so that a fleet does not return all at once to
 // an API server that has just come back. The zero value is ready.
 type Backoff struct{ pause time.Duration }
 
-// After returns the time to wait after one more failure. A server that is
-// overloaded gets the longest pause at once.
+// After returns the time to wait after one more failure. For a server that is
+// overloaded the pauses start where the others end.
 func (b *Backoff) After(err error) time.Duration {
-	b.pause = min(max(2*b.pause, firstPause), lastPause)
+	first, last := firstPause, lastPause
 	if apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || errors.Is(err, context.DeadlineExceeded) {
-		b.pause = lastPause
+		first, last = lastPause, lastBusyPause
 	}
+	b.pause = min(max(2*b.pause, first), last)
 	return b.pause/2 + rand.N(b.pause/2)
 }
 

@@ -157,8 +157,8 @@ func (c *Client) interruptible(ctx context.Context, limit time.Duration) (contex
 	return ctx, cancel
 }
 
-// Interrupt ends any use of the budget, and any eviction, that is under way,
-// once a weaker verdict has come. Any goroutine may call it.
+// Interrupt ends any use of the budget, and any write of taints, that is under
+// way, once a weaker verdict has come. Any goroutine may call it.
 func (c *Client) Interrupt() {
 	if cancel := c.interrupt.Load(); cancel != nil {
 		(*cancel)()

@@ -50,7 +50,8 @@ func (c *Client) Watch(ctx context.Context, updates chan<- Update) {
 		if time.Since(began) > time.Minute {
 			retry = Backoff{}
 		}
-		if !retry.wait(ctx, err) {
+		// The pause stays short, since this is how the agent learns that the server is back.
+		if !retry.wait(ctx, nil) {
 			return
 		}
 	}

@@ -26,9 +26,11 @@ import (
 )
 
 const (
-	requestTimeout = 10 * time.Second
+	// requestTimeout outlasts the 15 s for which a busy server queues a request.
+	// To give up sooner would waste the work of every one that it gets to.
+	requestTimeout = 30 * time.Second
 	// slotTimeout covers the several requests that taking a slot makes.
-	slotTimeout = 20 * time.Second
+	slotTimeout = time.Minute
 )
 
 // Options is what a Client needs.
@@ -161,11 +163,7 @@ func (c *Client) Write(ctx context.Context, p Plan, conditions bool) Result {
 }
 
 func (c *Client) writeTaints(ctx context.Context, p Plan, latest *corev1.Node) (*corev1.Node, error) {
-	limit := context.WithTimeout
-	if p.rises() == policy.NoExecute {
-		limit = c.interruptible // a server that is busy has the patch sent again and again
-	}
-	ctx, cancel := limit(ctx, requestTimeout)
+	ctx, cancel := c.interruptible(ctx, requestTimeout)
 	defer cancel()
 	written, err := c.tainter.Apply(ctx, latest, func(n *corev1.Node) (tainter.Change, error) {
 		latest = n
@@ -184,6 +182,9 @@ func (c *Client) writeTaints(ctx context.Context, p Plan, latest *corev1.Node) (
 	}
 	if p.Urgent() && !refused(err) {
 		c.unsure = &p
+	}
+	if errors.Is(err, context.Canceled) {
+		return latest, ErrOutdated
 	}
 	return latest, c.failure(OpTaints, "change the taints of", err)
 }
