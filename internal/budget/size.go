@@ -21,12 +21,9 @@ func (h *Holder) knownLimit(c Claim, effect Effect) (int, bool) {
 	return limit.Of(h.size.nodes), true
 }
 
-// A count waits for the size of a pool.
-type count func() (nodes int, err error)
-
 // count starts to count the pool's Nodes, beside whatever is done next. It does
 // so only if a share needs it, and the last count is from before the given time.
-func (h *Holder) count(ctx context.Context, via api, c Claim, after time.Time) count {
+func (h *Holder) count(ctx context.Context, via api, c Claim, after time.Time) (wait func() (nodes int, err error)) {
 	if (!c.Config.NoSchedule.Share && !c.Config.NoExecute.Share) || (h.size.pool == c.Pool && h.size.at.After(after)) {
 		return func() (int, error) { return h.size.nodes, nil }
 	}

@@ -39,11 +39,8 @@ const (
 // refusals is how many there have been in a row. Whatever the outcome, a slot
 // may be left for Spare to find.
 func (h *Holder) Take(ctx context.Context, c Claim, effect Effect, refusals int) (*Refusal, error) {
-	// The pool's Nodes are counted afresh for a first answer and for a yes. A
-	// waiter's further noes may rest on an older count.
+	began := time.Now()
 	limit, known := h.knownLimit(c, effect)
-	began, slack := time.Now(), time.Duration(min(refusals, 1))*2*h.pause(limit, 2)
-	size := h.count(ctx, h.api, c, began.Add(-slack))
 	// A guess saves a round trip. The census that follows is what makes it safe.
 	guess := known && limit > 0 && effect == NoSchedule && refusals == 0
 	for last := false; ; last, guess = true, false {
@@ -61,13 +58,13 @@ func (h *Holder) Take(ctx context.Context, c Claim, effect Effect, refusals int)
 			slot, err = h.create(ctx, c, effect, rand.N(limit))
 		default:
 			var refusal *Refusal
-			if slot, refusal, err = h.pick(ctx, c, effect, refusals, size); refusal != nil {
+			if slot, refusal, err = h.pick(ctx, c, effect, refusals); refusal != nil {
 				return refusal, nil
 			}
 		}
 		switch {
 		case err == nil:
-			return h.confirm(ctx, c, slot, refusals, size, began)
+			return h.confirm(ctx, c, slot, refusals, began)
 		case apierrors.IsAlreadyExists(err) && !guess:
 			// In a storm all waiters want the same last slots, and a second try would lose too.
 			return &Refusal{Reason: Exhausted, Message: "other nodes took the free slots first", Pause: jitter(h.pause(limit, refusals))}, nil
@@ -78,11 +75,14 @@ func (h *Holder) Take(ctx context.Context, c Claim, effect Effect, refusals int)
 }
 
 // pick creates a slot at a free index. Were it the lowest, a storm would be quadratic.
-func (h *Holder) pick(ctx context.Context, c Claim, effect Effect, refusals int, size count) (Slot, *Refusal, error) {
+func (h *Holder) pick(ctx context.Context, c Claim, effect Effect, refusals int) (Slot, *Refusal, error) {
+	limit, _ := h.knownLimit(c, effect)
 	include := metav1.IncludeNone
-	if limit, _ := h.knownLimit(c, effect); refusals%3 == 1 && rand.N(limit+1) <= sweepAll {
+	if refusals%3 == 1 && rand.N(limit+1) <= sweepAll {
 		include = metav1.IncludeMetadata
 	}
+	// The first no rests on a fresh count of the Nodes, and further ones may on an older.
+	size := h.count(ctx, h.api, c, time.Now().Add(-time.Duration(min(refusals, 1))*2*h.pause(limit, 2)))
 	pool, err := h.api.census(ctx, c.Pool, anyVersion, include)
 	if err == nil {
 		err = h.sweep(ctx, pool)
@@ -100,13 +100,13 @@ func (h *Holder) pick(ctx context.Context, c Claim, effect Effect, refusals int,
 
 // confirm counts the pool, since slots from the time of a higher limit may have
 // any index. Of all who race, the last to write sees every other.
-func (h *Holder) confirm(ctx context.Context, c Claim, slot Slot, refusals int, size count, began time.Time) (*Refusal, error) {
+func (h *Holder) confirm(ctx context.Context, c Claim, slot Slot, refusals int, began time.Time) (*Refusal, error) {
 	// A Node that has a slot asks again if the server is busy, or the slot would lie idle.
 	insistent := h.api
 	insistent.retries = 10
+	size := h.count(ctx, insistent, c, began)
 	pool, err := insistent.census(ctx, c.Pool, slot.lease.ResourceVersion, metav1.IncludeNone)
-	_, _ = size() // if that failed, or is too old, the next one counts
-	nodes, sizeErr := h.count(ctx, insistent, c, began)()
+	nodes, sizeErr := size()
 	if err = cmp.Or(err, sizeErr); err != nil {
 		return nil, err
 	}
