@@ -13,10 +13,11 @@ CC_arm64 ?= aarch64-linux-gnu-gcc
 export CGO_ENABLED := 1
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-# The whole executable is locked in every node's memory. Most of these libraries'
-# code never runs, and inlining only makes it larger.
-COLD = k8s.io sigs.k8s.io google.golang.org go.yaml.in github.com/NVIDIA github.com/fxamacker github.com/json-iterator
-BUILD = $(GO) build $(COLD:%=-gcflags=%/...=-l) -ldflags '-s -w -funcalign 16 -X main.stamp=$(VERSION)'
+# The whole executable is locked in every node's memory. Most of its code never
+# runs, and inlining only makes that larger, so just the busy packages get it.
+BUSY = runtime internal/... sync/... syscall time bytes strings strconv unicode/... math/... regexp/... crypto/internal/... \
+	github.com/taintd/taintd/internal/host/...
+BUILD = $(GO) build -gcflags=all=-l $(BUSY:%=-gcflags=%=) -ldflags '-s -w -funcalign 16 -X main.stamp=$(VERSION)'
 E2E ?= $(sort $(dir $(shell grep -lE '^//go:build e2e' test/*/*_test.go)))
 
 .PHONY: build install package demo test e2e lint fuzz bench docs tools clean

@@ -94,7 +94,7 @@ func noise() []byte {
 }
 
 func writeBlock(dir, fallbackName string) Answer {
-	file, err := os.OpenFile(dir, unix.O_TMPFILE|os.O_WRONLY, 0o600)
+	file, err := open(dir, unix.O_TMPFILE|os.O_WRONLY)
 	if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EISDIR) {
 		file, err = createUnlinked(filepath.Join(dir, fallbackName))
 	}
@@ -115,9 +115,9 @@ func writeBlock(dir, fallbackName string) Answer {
 // name is the same each time, so what a crash leaves is removed by the next write.
 func createUnlinked(path string) (*os.File, error) {
 	const flags = os.O_CREATE | os.O_EXCL | os.O_WRONLY
-	file, err := os.OpenFile(path, flags, 0o600)
+	file, err := open(path, flags)
 	if errors.Is(err, os.ErrExist) && unix.Unlink(path) == nil {
-		file, err = os.OpenFile(path, flags, 0o600)
+		file, err = open(path, flags)
 	}
 	if err != nil {
 		return nil, err
@@ -129,9 +129,20 @@ func createUnlinked(path string) (*os.File, error) {
 	return file, nil
 }
 
+// open keeps the file from Go's poller. Adding it there asks a FUSE daemon, in a
+// call that holds its processor, so one that hangs just then would stall every path.
+func open(path string, flags int) (*os.File, error) {
+	var fd int
+	if err := retry(func() (err error) { fd, err = unix.Open(path, flags|unix.O_CLOEXEC, 0o600); return err }); err != nil {
+		return nil, err
+	}
+	_ = unix.SetNonblock(fd, false) // cannot fail on a descriptor that is open
+	return os.NewFile(uintptr(fd), path), nil
+}
+
 func read(path string) Answer {
 	// Opening a pipe would wait for a writer.
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	file, err := open(path, os.O_RDONLY|unix.O_NONBLOCK)
 	if err != nil {
 		return failure("open", err)
 	}
