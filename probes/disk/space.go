@@ -19,7 +19,7 @@ func space() check.Spec {
 			"disk_size_bytes": "Size of the filesystem.",
 		},
 		Manual: check.Manual{
-			Reads: "`statfs` on each watched directory, every 2 s. Blocks reserved for root are not free. " +
+			Reads: "`statfs` on each watched directory, every second. Blocks reserved for root are not free. " +
 				"A read-only filesystem is skipped, since it may be full by design.",
 			Reasons: []check.Reason{{Name: "LowSpace", Status: "warning, critical", When: "free space is under a threshold"}},
 			Clears:  "After `clearAfter` above the threshold.",

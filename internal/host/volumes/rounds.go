@@ -10,7 +10,7 @@ import (
 
 // The longer periods are multiples of the first, so that they cost no wake-up of their own.
 const (
-	lookEvery = 2 * time.Second
+	lookEvery = time.Second
 	// surveyEvery is also the pace for known directories that the host lacks.
 	surveyEvery = 4 * time.Second
 	writeEvery  = 10 * time.Second
