@@ -97,7 +97,9 @@ func TestTheDaemonSetRunsOnEveryTaintedNode(t *testing.T) {
 		rig.Must(t, err)
 		return out
 	}
-	rig.Await(t, "the agent's pod", n.Name, func() string { return kubectl("get", "pods", "-l", "app.kubernetes.io/name=taintd", "-o", "jsonpath={.items[*].spec.nodeName}") })
+	rig.Await(t, "the agent's pod", n.Name, func() string {
+		return kubectl("get", "pods", "-l", "app.kubernetes.io/name=taintd", "-o", "jsonpath={.items[*].spec.nodeName}")
+	})
 
 	config := file(t, kubectl("get", "configmap", "taintd", "-o", `jsonpath={.data.config\.yaml}`))
 	if out, code := taintd(t, "config", "validate", config); code != 0 {
