@@ -84,7 +84,7 @@ func TestAPause(t *testing.T) {
 	n.Await()
 	n.WantHistory("", noSchedule, noExecute+" "+noSchedule, noSchedule, "", noSchedule, noExecute+" "+noSchedule, "")
 	rig.Await(t, "the Events", true, func() bool {
-		return strings.Count(n.Events(), "Paused ") == 2 && strings.Contains(n.Events(), "Resumed")
+		return strings.Count(n.Events(), "Paused by an operator") == 2 && strings.Contains(n.Events(), "Resumed")
 	})
 }
 
