@@ -98,7 +98,7 @@ func answered(times []time.Duration, failed int) string {
 func floodAgent(t *testing.T, plane *rig.Rig, w *watcher, node string, kind flood.Kind, from net.IP) floodResult {
 	register(t, plane, node)
 	h := newHost(t, layout{GPUs: true, Pipe: true})
-	a := plane.FutureNode(t, node).NewAgent(h.Root, rig.OwnPool)
+	a := plane.FutureNode(t, node).NewAgent(h.Root, rig.OwnPool+everyGroup+usualRepair)
 	a.Wrapper = h.wrapper()
 	var target flood.Target
 	if kind.NeedsProtection {

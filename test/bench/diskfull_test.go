@@ -36,10 +36,11 @@ func raceTheKubelet(t *testing.T, plane *rig.Rig) {
 	plane.Binary = inWork("taintd")
 	_, err := plane.Kubectl(t.Context(), "delete", "daemonset", "--all", "--namespace", rig.Namespace)
 	rig.Must(t, err)
+	grantDrainRights(t, plane)
 	rig.Must(t, mountExt4("/run/image", dir))
 	n := kubelet.Start(t, plane, kubelet.Options{Config: "evictionPressureTransitionPeriod: 1s"})
 	n.BecomeReady()
-	n.NewAgent("/", defaults+"policy: {clearAfter: 0s}").Start().Ready()
+	n.NewAgent("/", everythingOn+clearAtOnce).Start().Ready()
 	w := newWatcher(t, plane)
 
 	var ours, theirs []time.Duration

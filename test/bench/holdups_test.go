@@ -26,7 +26,7 @@ type stress struct {
 	agents []*fleet.Agent
 }
 
-const stressConfig = "policy: {clearAfter: 0s}"
+const stressConfig = clearAtOnce + usualRepair
 
 func TestHoldups(t *testing.T) {
 	for _, c := range []struct {
@@ -58,7 +58,7 @@ func TestHoldups(t *testing.T) {
 func newStress(t *testing.T) *stress {
 	begin(t)
 	plane := newPlane(t, false)
-	s := &stress{Fleet: fleet.New(t, plane), Ledger: fleet.NewLedger(t, plane, "node-"), t: t, plane: plane}
+	s := &stress{Fleet: newFleet(t, plane), Ledger: fleet.NewLedger(t, plane, "node-"), t: t, plane: plane}
 	for i := range 10 {
 		host := s.AddLasting("node-"+strconv.Itoa(i), "")
 		agent := host.Start(stressConfig)

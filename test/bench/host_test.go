@@ -27,8 +27,6 @@ import (
 
 const (
 	usualMounts = 50
-	// defaults names the budget, or the rig would give the Node a pool of its own.
-	defaults = "budget: {}\n"
 
 	diskTaint = "taintd.io/disk"
 	gpuTaint  = "taintd.io/gpu"
@@ -54,6 +52,7 @@ func newHost(t *testing.T, l layout) *host {
 	tree := hosttest.New(t)
 	l.Root, l.Mounts = tree.Root, max(l.Mounts, usualMounts)
 	h := &host{layout: l, cgroup: newCgroup(t), t: t}
+	rig.Must(t, run("install", "-D", inWork("stand-in"), filepath.Join(tree.Root, standIn)))
 	if l.GPUs {
 		tree.GPUs(8)
 		tree.Driver()

@@ -56,7 +56,7 @@ func newSubject(t *testing.T, plane *rig.Rig, node string, l layout) *subject {
 	t.Helper()
 	register(t, plane, node)
 	s := &subject{host: newHost(t, l)}
-	s.agent = s.startAgent(plane, node, defaults)
+	s.agent = s.startAgent(plane, node, everythingOn)
 	s.address = s.agent.Address
 	return s
 }
@@ -130,11 +130,11 @@ func TestIdle(t *testing.T) {
 	wantHealthy(t, plain.agent)
 	wantHealthy(t, gpus.agent)
 
-	report(t, row{"idle memory, executable locked", "node_exporter: " + mebibytes(exporter.peakResident()),
-		mebibytes(plain.peakResident()), "at most 30 MiB", plain.peakResident() <= 30})
-	report(t, row{Measure: "the same with its children's own", Result: mebibytes(plain.peakTree())})
+	report(t, row{"idle memory, executable locked, children included", "node_exporter: " + mebibytes(exporter.peakResident()),
+		mebibytes(plain.peakTree()), "at most 32 MiB", plain.peakTree() <= 32})
+	report(t, row{Measure: "the same without its children", Result: mebibytes(plain.peakResident())})
 	report(t, row{"idle CPU, children included", "node_exporter: " + millicores(exporter.millicores()),
-		millicores(plain.millicores()), "at most 2 millicores", plain.millicores() <= 2})
+		millicores(plain.millicores()), "at most 1.5 millicores", plain.millicores() <= 1.5})
 	more := gpus.millicores() - plain.millicores()
 	report(t, row{"the same with 8 stand-in GPUs", "no GPUs: " + millicores(plain.millicores()),
 		fmt.Sprintf("%s: %.2f more", millicores(gpus.millicores()), more), "at most 3 more", more <= 3})

@@ -77,7 +77,7 @@ func measureLatency(t *testing.T, name string, l layout, key string, prepare fun
 		// The host and its agent end with the subtest.
 		if !t.Run(tr.node, func(t *testing.T) {
 			h := newHost(t, l)
-			h.startAgent(plane, tr.node, defaults)
+			h.startAgent(plane, tr.node, everythingOn)
 			fault := prepare(h)
 			w.t = t
 			admin, agent = append(admin, barePatch(plane.Client)), append(agent, barePatch(asAgent))
@@ -94,7 +94,7 @@ func measureLatency(t *testing.T, name string, l layout, key string, prepare fun
 
 	times := ratio(faults, admin)
 	report(t, row{name + " to `NoSchedule`", "an admin's patch: " + spread(admin),
-		fmt.Sprintf("%s: %.1f times", spread(faults), times), "at most 5 times", times <= 5})
+		fmt.Sprintf("%s: %.1f times", spread(faults), times), "at most 3.5 times", times <= 3.5})
 	report(t, row{Measure: "the same", Baseline: "with the agent's token: " + spread(agent), Result: fmt.Sprintf("%.1f times", ratio(faults, agent))})
 	note(t, "%s, medians of %d trials from the audit log: %s.", name, len(trials), breakDown(trials, audited(t, plane)))
 }

@@ -1,7 +1,7 @@
 //go:build bench
 
 // Package bench measures the real binary on a real API server, beside its
-// baselines, and prints one table. docs/performance.md has the method.
+// baselines, and prints one table. docs/benchmarks.md has the method.
 //
 // Each test is a row, or a few. Those about latency and storms run alone, and
 // the rest side by side after them. All of it needs root, and is inside mount
@@ -106,6 +106,9 @@ func supervise() (err error) {
 	if err := run("cp", "../../bin/taintd", inWork("taintd")); err != nil {
 		return err
 	}
+	if err := buildStandIn(); err != nil {
+		return err
+	}
 	heading := describeRun()
 	rows := inRole("init", os.Args[1:]...)
 	rows.SysProcAttr = inNewNamespaces()
@@ -149,7 +152,7 @@ func scaled[T int | time.Duration](full, short T) T {
 // warmUp is how long an agent runs before it counts as idle. It lists its slots once more at 75 s.
 func warmUp() time.Duration { return scaled(90*time.Second, 5*time.Second) }
 
-// newPlane starts etcd and an API server of the row's own, with the manifest's
+// newPlane starts etcd and an API server of the row's own, with the manifests'
 // rights and admission policies. No row but the kubelet's needs a controller.
 func newPlane(t *testing.T, audit bool) *rig.Rig {
 	t.Helper()
@@ -161,5 +164,13 @@ func newPlane(t *testing.T, audit bool) *rig.Rig {
 	t.Cleanup(plane.Stop)
 	plane.Token, err = plane.Install(t.Context(), "../../deploy/daemonset.yaml")
 	rig.Must(t, err)
+	grantDrainRights(t, plane)
 	return plane
+}
+
+// grantDrainRights uses the method that every supported version of Kubernetes has.
+func grantDrainRights(t *testing.T, plane *rig.Rig) {
+	t.Helper()
+	_, err := plane.Kubectl(t.Context(), "apply", "-f", "../../deploy/drain-policy.yaml")
+	rig.Must(t, err)
 }

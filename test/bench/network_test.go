@@ -29,8 +29,7 @@ const (
 	uplinkAddress = "0000:01:00.0"
 	uplink        = uplinkAddress + "/0"
 
-	groupsOn  = defaults + "checks: {network: {mode: enforce}, kernel: {mode: enforce}}\n"
-	groupsOff = defaults + "checks: {network: {enabled: false}, kernel: {enabled: false}}\n"
+	groupsOff = defaultBudget + usualRepair + "checks: {network: {enabled: false}, kernel: {enabled: false}}\n"
 )
 
 // inOwnNetwork reports whether this process is the one that rerunInOwnNetwork has started.
@@ -109,7 +108,7 @@ func TestNetworkIdle(t *testing.T) {
 	addVeths(t)
 	plane := newPlane(t, false)
 	off := newNetworkSubject(t, plane, "off", groupsOff)
-	on := newNetworkSubject(t, plane, "on", groupsOn)
+	on := newNetworkSubject(t, plane, "on", everythingOn)
 	idle(t, idleFor(), off, on)
 
 	wantHealthy(t, off.agent)
@@ -139,8 +138,7 @@ func TestLinkDown(t *testing.T) {
 		return
 	}
 	addVeths(t)
-	// The link's many losses must not taint the Node, so the group only observes.
-	s := newNetworkSubject(t, newPlane(t, false), "node", defaults)
+	s := newNetworkSubject(t, newPlane(t, false), "node", everythingOn)
 	s.agent.AwaitFinding("network.link", uplink, "ok Healthy")
 	isDown := func() bool {
 		return slices.ContainsFunc(s.agent.Status().Findings, func(f probes.Finding) bool {

@@ -4,8 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -21,8 +19,7 @@ import (
 const (
 	repairTarget = 5 * time.Second
 	repairPods   = 10
-	// noWaits is completed by the repair to use. It configures no wait, and its programs exit at once.
-	noWaits = defaults + "policy: {clearAfter: 0s}\nrepair: {drain: {enabled: true, after: 0s}, cooldown: 0s, verify: [{name: stand-in, exec: [/succeed]}], %s}"
+	noWaits      = defaultBudget + clearAtOnce + promptRepair
 )
 
 // TestRepair times all that lies between a fault and the Node's return, where
@@ -32,10 +29,7 @@ func TestRepair(t *testing.T) {
 		measureRepair(t, "an Xid to its reset, and back in service", func(t *testing.T, plane *rig.Rig, node string) (fault func(), stage func() repair.Status) {
 			register(t, plane, node)
 			h := newHost(t, layout{GPUs: true, Pipe: true})
-			compile := exec.CommandContext(t.Context(), "gcc", "-static", "-x", "c", "-", "-o", filepath.Join(h.Root, "succeed"))
-			compile.Stdin = strings.NewReader("int main(void) { return 0; }")
-			rig.Must(t, compile.Run())
-			a := h.startAgent(plane, node, fmt.Sprintf(noWaits, "reset: {exec: [/succeed]}"))
+			a := h.startAgent(plane, node, noWaits+everyGroup)
 			// The pod behind the agent's token belongs to no DaemonSet, so it would block the drain.
 			ownByDaemonSet(t, plane, node)
 			return func() { rig.Must(t, h.log(fatalXid)) }, func() repair.Status { return a.Status().Repair }
@@ -43,11 +37,10 @@ func TestRepair(t *testing.T) {
 	})
 	t.Run("reboot", func(t *testing.T) {
 		measureRepair(t, "a fault to its reboot, and back in service", func(t *testing.T, plane *rig.Rig, node string) (fault func(), stage func() repair.Status) {
-			config := fmt.Sprintf(noWaits, "reboot: {enabled: true}")
-			f := fleet.New(t, plane)
+			f := newFleet(t, plane)
 			f.OnAction = func(h *fleet.Host, _ repair.ActionKind) { h.Set(fleet.GPU, probes.OK) }
 			h := f.AddLasting(node, "")
-			a := h.Start(config)
+			a := h.Start(noWaits)
 			rig.Await(t, "the agent is ready", true, func() bool { return a.Status().Ready })
 			fault = func() {
 				h.Set(fleet.GPU, probes.Critical)
@@ -55,7 +48,7 @@ func TestRepair(t *testing.T) {
 			}
 			return fault, func() repair.Status {
 				if h.IsDown() {
-					a = h.Start(config)
+					a = h.Start(noWaits)
 				}
 				return a.Status().Repair
 			}
@@ -66,20 +59,13 @@ func TestRepair(t *testing.T) {
 func measureRepair(t *testing.T, name string, prepare func(*testing.T, *rig.Rig, string) (fault func(), stage func() repair.Status)) {
 	begin(t)
 	plane := newPlane(t, false)
-	for _, command := range []string{"apply -f ../../deploy/drain-policy.yaml", "create serviceaccount default"} {
-		_, err := plane.Kubectl(t.Context(), strings.Fields(command)...)
-		rig.Must(t, err)
-	}
+	allowPods(t, plane)
 	var trials []time.Duration
 	for i := range scaled(10, 2) {
 		node := fmt.Sprint("node-", i)
 		passed := t.Run(node, func(t *testing.T) {
 			fault, status := prepare(t, plane, node)
-			for p := range repairPods {
-				pod := cluster.NewPod(fmt.Sprint(node, "-", p), node)
-				pod.Spec.NodeName = node
-				rig.Must(t, plane.CreatePod(t.Context(), pod))
-			}
+			addPods(t, plane, node)
 			// The admission policy learns of a pod a moment after it is made.
 			time.Sleep(time.Second)
 
@@ -95,11 +81,7 @@ func measureRepair(t *testing.T, name string, prepare func(*testing.T, *rig.Rig,
 			})
 			trials = append(trials, time.Since(began))
 
-			place, err := plane.Placement(t.Context(), node+"-0")
-			rig.Must(t, err)
-			if place != cluster.Gone {
-				t.Fatal("the Node was not drained")
-			}
+			wantDrained(t, plane, node)
 		})
 		if !passed {
 			t.FailNow()
@@ -108,6 +90,32 @@ func measureRepair(t *testing.T, name string, prepare func(*testing.T, *rig.Rig,
 	}
 	longest := slices.Max(trials)
 	report(t, row{name, "", fmt.Sprintf("%s, and %s at most", brief(median(trials)), brief(longest)), "within " + repairTarget.String(), longest <= repairTarget})
+}
+
+// allowPods makes the account that pods need, as a controller would.
+func allowPods(t *testing.T, plane *rig.Rig) {
+	_, err := plane.Kubectl(t.Context(), "create", "serviceaccount", "default")
+	rig.Must(t, err)
+}
+
+// addPods gives a Node some pods to drain.
+func addPods(t *testing.T, plane *rig.Rig, node string) {
+	for i := range repairPods {
+		pod := cluster.NewPod(fmt.Sprint(node, "-", i), node)
+		pod.Spec.NodeName = node
+		rig.Must(t, plane.CreatePod(t.Context(), pod))
+	}
+}
+
+// wantDrained ends the test unless the pods of addPods are gone.
+func wantDrained(t *testing.T, plane *rig.Rig, node string) {
+	for i := range repairPods {
+		place, err := plane.Placement(t.Context(), fmt.Sprint(node, "-", i))
+		rig.Must(t, err)
+		if place != cluster.Gone {
+			t.Fatal("the Node was not drained")
+		}
+	}
 }
 
 // ownByDaemonSet gives the agents' pods on a Node the owner that they have in a real cluster.

@@ -21,7 +21,7 @@ func TestSoak(t *testing.T) {
 	plane := newPlane(t, false)
 	register(t, plane, node)
 	s := &subject{host: newHost(t, layout{GPUs: true, Pipe: true})}
-	s.agent = s.startAgent(plane, node, defaults+"policy: {clearAfter: 0s}")
+	s.agent = s.startAgent(plane, node, everythingOn+clearAtOnce)
 	s.address = s.agent.Address
 
 	lasts, span := scaled(20*time.Minute, time.Minute), scaled(time.Minute, 20*time.Second)

@@ -21,8 +21,11 @@ import (
 	"github.com/taintd/taintd/probes"
 )
 
-// stormLimit is how long a storm is followed if it does not settle.
-const stormLimit = 4 * time.Minute
+const (
+	stormTarget = 90 * time.Second
+	// stormLimit is how long a storm is followed if it does not settle.
+	stormLimit = 4 * time.Minute
+)
 
 func TestStorm(t *testing.T) {
 	for _, size := range []int{100, 1000, 5000} {
@@ -50,14 +53,13 @@ func forEach(t *testing.T, n int, do func(i int)) {
 func storm(t *testing.T, size int) {
 	begin(t)
 	began, plane := time.Now(), newPlane(t, false)
-	f, ledger, m := fleet.New(t, plane), fleet.NewLedger(t, plane, "node-"), &meter{}
+	f, ledger, m := newFleet(t, plane), fleet.NewLedger(t, plane, "node-"), &meter{}
 	m.reset()
-	f.KeepsHistory = true
 	f.Every, f.Route = time.Hour, func(h *fleet.Host) *rest.Config { return m.attach(plane.As(""), h.Name) }
 	hosts, agents := make([]*fleet.Host, size), make([]*fleet.Agent, size)
 	forEach(t, size, func(i int) { hosts[i] = f.AddLasting("node-"+strconv.Itoa(i), "") })
 	forEach(t, size, func(i int) {
-		agents[i] = hosts[i].Start("")
+		agents[i] = hosts[i].Start(usualRepair)
 		rig.Await(t, hosts[i].Name+"'s problems", "", func() string { return strings.Join(agents[i].Status().Problems, "; ") })
 	})
 	t.Logf("%d agents are ready after %s", size, brief(time.Since(began)))
@@ -76,13 +78,14 @@ func storm(t *testing.T, size int) {
 
 	limit := budget.Default().NoSchedule.Of(size)
 	took, settled := awaitCalm(t, ledger, m, failed, size, limit)
+	inTime := settled && time.Since(failed) <= stormTarget
 	minute := rig.Receive(t, "the reading of the first minute", firstMinute)
 
 	name, mean := fmt.Sprintf("storm of %d", size), float64(minute.requests)/float64(size)
 	// Agents that get no answers send little, which is no merit.
 	report(t, row{name + ": requests in the first minute", "", fmt.Sprintf("%.1f an agent, %d at most", mean, minute.most), "at most 12 an agent, if it settles", minute.most <= 12 && settled})
 	report(t, row{Measure: name + ": bytes in the first minute", Result: fmt.Sprintf("%s, %d KiB an agent", mebibytes(float64(minute.bytes)/(1<<20)), minute.bytes>>10/int64(size))})
-	report(t, row{name + ": time to settle", "", took, "settles", settled})
+	report(t, row{name + ": time to settle", "", took, "within 90 s", inTime})
 	note(t, "Storm of %d, first minute: %s. Of those, failed: %s.", size, minute.kinds, minute.failures)
 
 	for _, a := range agents {
