@@ -53,7 +53,6 @@ func (s *profileSet) decodeProfile(f field) {
 	}
 	section.decodeSection(s.base.profileKeys(&p))
 	refuseStrayWords(f)
-	s.refuseLostNegation(f.lookUp("selector"))
 	if len(f.mistakes) > mistakesBefore {
 		return
 	}

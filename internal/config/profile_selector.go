@@ -3,7 +3,6 @@ package config
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
@@ -20,12 +19,11 @@ const (
 
 func (p *profile) decodeSelector(f field) {
 	const advice = `write a label selector as kubectl takes it, such as "pool=h100" or "nvidia.com/gpu.present,zone in (a,b)"`
-	typed := strings.TrimSpace(f.node.Value)
+	typed, ok := f.decodeSelectorText(advice)
+	if !ok {
+		return
+	}
 	switch {
-	case f.node.Kind != yaml.ScalarNode:
-		f.fail("expected a single value, not a list or a section; %s", advice)
-	case !strings.HasPrefix(f.node.Tag, "!!"):
-		f.fail("YAML reads %s as a tag; put the selector in quotes", f.node.Tag)
 	case f.node.Tag == "!!bool":
 		f.fail("%s is no selector; %s", typed, advice)
 	case len(typed) > maxSelectorLength:
@@ -50,28 +48,6 @@ func refuseStrayWords(f field) {
 	i := slices.IndexFunc(entries, func(e entry) bool { return e.name() == "selector" })
 	if i >= 0 && i+1 < len(entries) && entries[i].value.node.Style == 0 && isNull(entries[i+1].value.node) {
 		entries[i].value.fail("between { and } a comma ends the selector; put the selector in quotes")
-	}
-}
-
-// refuseLostNegation is for "selector: ! gpu". YAML takes the "!" for a tag and keeps
-// no trace of it, which leaves a selector for just the other Nodes.
-func (s *profileSet) refuseLostNegation(selector field) {
-	if !strings.HasPrefix(selector.node.Tag, "!!") {
-		return
-	}
-	// The file has been parsed, so it is valid text.
-	content, _ := ToUTF8([]byte(s.content))
-	lineNumber := 0
-	for line := range strings.Lines(string(content)) {
-		lineNumber++
-		if lineNumber != selector.node.Line {
-			continue
-		}
-		characters := []rune(line)
-		start := min(selector.node.Column-1, len(characters))
-		if strings.HasPrefix(string(characters[start:]), "! ") {
-			selector.fail("YAML reads ! as a tag; put the selector in quotes")
-		}
 	}
 }
 

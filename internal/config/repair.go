@@ -102,15 +102,10 @@ func (s *repairSection) decodeDrainTimeout(f field) {
 func intoPodSelector(target *string) valueType {
 	const advice = `write a label selector as kubectl takes it, such as "app=training,tier!=test"`
 	decode := func(f field) {
-		if f.node.Kind != yaml.ScalarNode {
-			f.fail("expected a single value, not a list or a section; %s", advice)
+		selector, ok := f.decodeSelectorText(advice)
+		if !ok {
 			return
 		}
-		if !strings.HasPrefix(f.node.Tag, "!!") {
-			f.fail("YAML reads %s as a tag; put the selector in quotes", f.node.Tag)
-			return
-		}
-		selector := strings.TrimSpace(f.node.Value)
 		*target = selector
 		if _, err := units.Parse(units.Duration, selector); err == nil {
 			f.fail("%q is a duration, which belongs in after or timeout; %s", selector, advice)

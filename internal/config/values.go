@@ -43,6 +43,20 @@ func (f field) decodeExactString() (string, bool) {
 	return f.node.Value, true
 }
 
+// decodeSelectorText is decodeString for a label selector. YAML takes a "!" at its
+// start for a tag, and what is left would select the opposite.
+func (f field) decodeSelectorText(advice string) (string, bool) {
+	if f.node.Kind != yaml.ScalarNode {
+		f.fail("expected a single value, not a list or a section; %s", advice)
+		return "", false
+	}
+	if !strings.HasPrefix(f.node.Tag, "!!") {
+		f.fail("YAML reads %s as a tag; put the selector in quotes", f.node.Tag)
+		return "", false
+	}
+	return f.decodeString()
+}
+
 // decodeChoice returns the choice that was typed, in upper or lower case.
 func (f field) decodeChoice(choices ...string) (string, bool) {
 	typed, ok := f.decodeString()
