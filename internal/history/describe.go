@@ -6,6 +6,9 @@ import (
 	"github.com/taintd/taintd/internal/repair"
 )
 
+// inVain is said of a reset or a reboot that did not help.
+const inVain = "in vain"
+
 // String names the fault, as in "gpu.xid 0000:1b:00.0: XidNeedsReboot".
 func (f Finding) String() string {
 	return strings.TrimSpace(f.Check+" "+f.Subject) + ": " + f.Reason
@@ -27,8 +30,8 @@ func (e Episode) DescribeActions() string {
 		name := string(action.Kind)
 		if action.Outcome != repair.Done {
 			name += " (" + string(action.Outcome) + ")"
-		} else if action.Detail != "" && (action.Kind == repair.Reset || action.Kind == repair.Reboot) {
-			name += " (in vain)"
+		} else if action.WasInVain() {
+			name += " (" + inVain + ")"
 		}
 		names = append(names, name)
 	}

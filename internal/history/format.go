@@ -85,8 +85,12 @@ func withoutMessages(e Episode) Episode {
 	e.Finding.Message = ""
 	e.Quarantine.Message = ""
 	e.Actions = slices.Clone(e.Actions)
-	for i := range e.Actions {
+	for i, action := range e.Actions {
 		e.Actions[i].Detail = ""
+		if action.WasInVain() {
+			// With no detail it would pass for one that helped.
+			e.Actions[i].Detail = inVain
+		}
 	}
 	return e
 }

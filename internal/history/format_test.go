@@ -88,6 +88,17 @@ func TestDetailsGoBeforeEpisodes(t *testing.T) {
 	}
 }
 
+func TestARebootThatDidNotHelpStaysSoWhenRoomIsShort(t *testing.T) {
+	quarantined := parse(t, fixture(t))[2:]
+	short := parse(t, quarantined.Encode(len(quarantined.Encode(MaxSize))-1))
+	wantEpisodes(t, short, "gpu.xid 0000:3b:00.0: XidNeedsReboot | drain (timed-out), reboot (in vain) | quarantined (TooManyStrikes)")
+
+	ended := Step(short, Input{Now: short[0].Start.Add(time.Hour), Reported: true})
+	if ended[0].Outcome != Ended {
+		t.Errorf("its outcome is %s", ended[0].Outcome)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(fixture(f))
 	f.Fuzz(func(t *testing.T, encoded string) {

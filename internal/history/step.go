@@ -194,7 +194,7 @@ func (e *Episode) isNamedIn(names []string) bool {
 }
 
 func (e *Episode) isCauseOf(r *repair.Episode) bool {
-	return slices.ContainsFunc(causesOf(r), func(cause repair.Cause) bool { return policy.GroupOf(cause.Check) == e.Group })
+	return slices.ContainsFunc(causesOf(r), func(cause repair.Cause) bool { return cause.Group() == e.Group })
 }
 
 // addRepair takes in the actions and the quarantine of a repair.
@@ -227,14 +227,11 @@ func (e *Episode) end(now time.Time) {
 	}
 	e.Outcome = Ended
 	for _, action := range e.Actions {
-		switch action.Kind {
-		case Clear:
+		switch {
+		case action.Kind == Clear:
 			e.Outcome = Cleared
-		case repair.Reset, repair.Reboot:
-			// An action that is done has a detail only if it did not help.
-			if action.Outcome == repair.Done && action.Detail == "" {
-				e.Outcome = Repaired
-			}
+		case action.Helped():
+			e.Outcome = Repaired
 		}
 	}
 }

@@ -41,6 +41,20 @@ func (s *step) noteDidNotHelp(cause Cause) {
 	}
 }
 
+// Helped reports whether the action is a reset or a reboot that ran to its end, and was not in vain.
+func (a Action) Helped() bool {
+	return a.isCompletedRepair() && a.Detail == ""
+}
+
+// WasInVain reports whether the action is a reset or a reboot that ran to its end, and did not help.
+func (a Action) WasInVain() bool {
+	return a.isCompletedRepair() && a.Detail != ""
+}
+
+func (a Action) isCompletedRepair() bool {
+	return (a.Kind == Reset || a.Kind == Reboot) && a.Outcome == Done
+}
+
 func (e *Episode) hasStarted(kind ActionKind) bool {
 	return slices.ContainsFunc(e.Actions, func(action Action) bool { return action.Kind == kind && action.Outcome == Started })
 }

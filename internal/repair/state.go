@@ -168,7 +168,7 @@ type Action struct {
 	Target  string    `json:"target,omitempty"`
 	At      time.Time `json:"at"`
 	Outcome Outcome   `json:"outcome"`
-	// Detail is why it failed or was stopped.
+	// Detail is why it failed or was stopped. A reset or a reboot that is Done has one only if it did not help.
 	Detail string `json:"detail,omitempty"`
 }
 
