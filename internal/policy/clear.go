@@ -14,12 +14,16 @@ func Clear(cfg Config, prev State, in Input, names []string) State {
 	state.followMovedChecks(cfg, in.Findings)
 	for i := range state.Tracks {
 		track := &state.Tracks[i]
-		named := slices.Contains(names, track.Check) || slices.Contains(names, GroupOf(track.Check))
-		if len(names) == 0 || named {
+		if IsNamed(track.Check, names) {
 			track.clear(findingFor(*track, in.Findings), cfg.rule(track.Check))
 		}
 	}
 	return state
+}
+
+// IsNamed reports whether a request to clear covers a check, by its name or by its group's. No names means all.
+func IsNamed(check string, names []string) bool {
+	return len(names) == 0 || slices.Contains(names, check) || slices.Contains(names, GroupOf(check))
 }
 
 // findingFor returns the track's finding, or the zero value if it has none.

@@ -16,14 +16,11 @@ const shutdownTime = 10 * time.Minute
 // The Node is still verified, and a fault that is still measured starts from the beginning.
 func Clear(prev State, names []string, now time.Duration) State {
 	s := prev.clone()
-	isNamed := func(check string) bool {
-		return len(names) == 0 || slices.Contains(names, check) || slices.Contains(names, policy.GroupOf(check))
-	}
 	e := s.Episode
-	namesEpisode := e != nil && slices.ContainsFunc(e.Causes, func(cause Cause) bool { return isNamed(cause.Check) })
+	namesEpisode := e != nil && slices.ContainsFunc(e.Causes, func(cause Cause) bool { return policy.IsNamed(cause.Check, names) })
 	all := len(names) == 0 || namesEpisode
 
-	s.Strikes = slices.DeleteFunc(s.Strikes, func(strike Strike) bool { return all || isNamed(strike.Check) })
+	s.Strikes = slices.DeleteFunc(s.Strikes, func(strike Strike) bool { return all || policy.IsNamed(strike.Check, names) })
 	struckOff := len(s.Strikes) < len(prev.Strikes)
 	if struckOff || (all && !s.StrikesLost.IsZero()) {
 		s.mustStore()

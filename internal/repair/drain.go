@@ -53,7 +53,7 @@ func (s *step) orderFor(kind OrderKind, faults []policy.Fault) Order {
 	order := Order{Kind: kind, Groups: groupsOf(faults), DrainedFor: s.drainedFor(), WaitFor: s.cfg.Drain.WaitFor}
 	if s.drainTimedOut() {
 		order.WaitFor = ""
-		order.IgnorePods = s.cfg.Drain.RepairOnTimeout && s.canGoOn(faults) && s.hasDrainedAWhile()
+		order.IgnorePods = s.cfg.Drain.RepairOnTimeout && s.hasStageAfterDrain(faults) && s.hasDrainedAWhile()
 		order.IgnoreGrace = order.IgnorePods && s.drainedFor() >= s.cfg.Drain.Timeout+maxGrace
 	}
 	return order
@@ -66,8 +66,8 @@ func (s *step) hasDrainedAWhile() bool {
 	return since != 0 && s.in.Now-since >= min(s.cfg.Drain.Timeout, leastOwnDrain)
 }
 
-// canGoOn reports whether anything comes after the drain.
-func (s *step) canGoOn(faults []policy.Fault) bool {
+// hasStageAfterDrain reports whether a reset, a reboot or a quarantine comes after the drain.
+func (s *step) hasStageAfterDrain(faults []policy.Fault) bool {
 	_, _, hasAction := s.nextAction(faults)
 	needsPart := strongest(faults).Remedy == probes.RemedyReplace
 	return hasAction || (needsPart && s.Episode.Quarantine == nil)
@@ -89,7 +89,7 @@ func (s *step) onDrainFinished(faults []policy.Fault, pods *Progress) {
 	}
 }
 
-// awaitPerson is the end of the drain for a Node that no action follows on.
+// awaitPerson ends a drain that no reset or reboot follows. It quarantines a Node that needs a part.
 func (s *step) awaitPerson(faults []policy.Fault) {
 	e := s.Episode
 	worst := strongest(faults)

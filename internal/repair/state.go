@@ -96,14 +96,6 @@ type Episode struct {
 	Actions []Action `json:"actions,omitempty"`
 }
 
-// A Cause is a fault that has a remedy.
-type Cause struct {
-	// Check is the check's name, or the group's if no check found the fault.
-	Check   string `json:"check"`
-	Subject string `json:"subject,omitempty"`
-	Reason  string `json:"reason,omitempty"`
-}
-
 // An Intent is stored before a reset or a reboot. Only the process that made it
 // carries it out, and only once.
 type Intent struct {

@@ -70,7 +70,7 @@ func Step(cfg Config, prev State, in Input) (State, Decision) {
 		s.interruptVerification("the agent or the host restarted")
 	}
 	s.followBoot()
-	s.takeResult()
+	s.applyResult()
 	s.followMovedChecks()
 	s.followFaults()
 	if s.Episode != nil {
@@ -149,7 +149,7 @@ func (s *step) setStage() {
 		stage = Repairing
 	case !e.Faulty:
 		stage = Verifying
-	case e.Tried.anything():
+	case e.Tried.hasBegun():
 		stage = Repairing
 	case e.DrainBegan:
 		stage = Draining

@@ -11,11 +11,11 @@ import (
 // Nodes of a storm would find it off if they read it at once.
 const brakeDelay = 5 * time.Second
 
-// settleStrike decides whether the episode is a strike, and reports whether that is settled.
-func (s *step) settleStrike() bool {
+// decideStrike gives or excuses the strike that is due, once the storm brake has been read.
+func (s *step) decideStrike() {
 	e := s.Episode
 	if !e.StrikeDue {
-		return true
+		return
 	}
 	result, ended := s.resultOf(ReadBrake)
 	switch {
@@ -26,7 +26,6 @@ func (s *step) settleStrike() bool {
 	case ended && result.Obstacle == "":
 		s.giveStrike()
 	}
-	return !e.StrikeDue
 }
 
 // readBrakeIfDue asks for the storm brake once the delay has passed, or the drain is due.

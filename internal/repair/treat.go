@@ -18,7 +18,9 @@ func (s *step) treatFaults() {
 	relapsed := s.relapsed(faults)
 	s.run.relapseSince = s.trueSince(s.run.relapseSince, len(relapsed) > 0)
 
-	if !s.settleStrike() {
+	s.decideStrike()
+	if s.Episode.StrikeDue {
+		// The call is for the status alone, which says what else the repair waits for.
 		s.checkStart(faults)
 		s.readBrakeIfDue()
 		return
@@ -147,28 +149,6 @@ func (s *step) nextAction(faults []policy.Fault) (ActionKind, Cause, bool) {
 	return "", Cause{}, false
 }
 
-// partToReplace returns a fault that only a person can mend, if one is held and not
-// known to have ended. A failing drive that stops answering is no case for a reboot.
-func (s *step) partToReplace() (policy.Fault, bool) {
-	for _, fault := range s.faultsWithRemedy() {
-		if fault.Remedy == probes.RemedyReplace && !fault.Recovering {
-			return fault, true
-		}
-	}
-	return policy.Fault{}, false
-}
-
-// strongest returns the first of the faults that have the most drastic remedy.
-func strongest(faults []policy.Fault) policy.Fault {
-	worst := faults[0]
-	for _, fault := range faults {
-		if probes.StrongestRemedy(worst.Remedy, fault.Remedy) != worst.Remedy {
-			worst = fault
-		}
-	}
-	return worst
-}
-
 func (t Tried) hasReset(cause Cause) bool {
 	return slices.Contains(t.Reset, cause.device())
 }
@@ -178,6 +158,6 @@ func (t Tried) hasResetIn(group string) bool {
 	return slices.ContainsFunc(t.Reset, func(device string) bool { return strings.HasPrefix(device, group+" ") })
 }
 
-func (t Tried) anything() bool {
+func (t Tried) hasBegun() bool {
 	return len(t.Reset) > 0 || t.ResetFailed || t.Reboot
 }

@@ -137,7 +137,7 @@ func (h *host) await(want string) {
 
 func (h *host) look() string {
 	h.t.Helper()
-	progress, err := h.drainer.Look(h.t.Context(), h.request())
+	progress, err := h.drainer.Inspect(h.t.Context(), h.request())
 	rig.Must(h.t, err)
 	return describe(progress)
 }

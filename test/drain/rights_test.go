@@ -129,7 +129,7 @@ func TestTheDefaultInstallHasNoRightsOverPods(t *testing.T) {
 		rig.Contains(t, err.Error(), right, "drainRights.enabled", "deploy/drain.yaml", "deploy/drain-policy.yaml")
 	}
 	wantMissing(h.pass(), "list pods")
-	_, err := h.drainer.Look(t.Context(), h.request())
+	_, err := h.drainer.Inspect(t.Context(), h.request())
 	wantMissing(err, "list pods")
 
 	t.Log("Half of the rights are not enough, and the error names the other half.")

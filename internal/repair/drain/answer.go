@@ -99,10 +99,10 @@ func says(answer error, words string) bool {
 	return strings.Contains(answer.Error(), words)
 }
 
-// isUnauthorized tells the authorizer's 403 from that of admission, which has only other words:
+// lacksRights reports whether an error is the authorizer's 403. Only its words tell it from that of admission:
 //
 //	pods is forbidden: User "x" cannot list resource "pods" in API group "" at the cluster scope
-func isUnauthorized(err error) bool {
+func lacksRights(err error) bool {
 	return apierrors.IsForbidden(err) && says(err, `is forbidden: User "`) && says(err, `" cannot `)
 }
 

@@ -90,7 +90,7 @@ func (a *api) open(ctx context.Context, right string, build func() *rest.Request
 			request.SetHeader(transport.ImpersonateUserHeader, "system:node:"+a.nodeName)
 		}
 		body, err := request.Stream(ctx)
-		if isUnauthorized(err) {
+		if lacksRights(err) {
 			continue
 		}
 		if err == nil {

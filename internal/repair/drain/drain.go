@@ -75,9 +75,9 @@ func (d *Drainer) CheckRights(ctx context.Context) error {
 	return err
 }
 
-// Look says which pods are left, by a consistent read, and evicts nothing. It is the
+// Inspect says which pods are left, by a consistent read, and evicts nothing. It is the
 // last check before a reset or a reboot.
-func (d *Drainer) Look(ctx context.Context, r Request) (repair.Progress, error) {
+func (d *Drainer) Inspect(ctx context.Context, r Request) (repair.Progress, error) {
 	left, err := d.podsLeft(ctx, r, consistent)
 	if err != nil {
 		return repair.Progress{}, err
@@ -164,7 +164,7 @@ func (d *Drainer) duePods(pods []judgedPod) []judgedPod {
 	now := d.clock.Now()
 	var due []judgedPod
 	for _, p := range pods {
-		if p.standing == evictable && !now.Before(d.attempts[p.uid].retryAt) {
+		if p.disposition == evictable && !now.Before(d.attempts[p.uid].retryAt) {
 			due = append(due, p)
 		}
 	}
@@ -207,7 +207,7 @@ func (d *Drainer) untilNextPass(pods []judgedPod) time.Duration {
 	next := longestWait
 	for _, p := range pods {
 		switch {
-		case p.standing == evictable:
+		case p.disposition == evictable:
 			next = min(next, d.attempts[p.uid].retryAt.Sub(now))
 		case p.changesIn > 0:
 			next = min(next, p.changesIn)
@@ -221,7 +221,8 @@ func (d *Drainer) progress(pods []judgedPod) repair.Progress {
 	terminating := 0
 	for _, p := range pods {
 		why := p.why
-		if last := d.attempts[p.uid]; p.standing == evictable && last.why.reason != "" {
+		last := d.attempts[p.uid]
+		if p.disposition == evictable && last.why.reason != "" {
 			why = last.why
 		}
 		if why == whyTerminating {

@@ -27,12 +27,12 @@ const (
 	forever time.Duration = math.MaxInt64
 )
 
-// A standing is what the drain does about a pod that is left.
-type standing int
+// A disposition is what the drain does about a pod that is left.
+type disposition int
 
 const (
 	// evictable is a pod whose turn has come.
-	evictable standing = iota
+	evictable disposition = iota
 	// waiting is a pod that is on its way out, or whose turn will come.
 	waiting
 	// staying is a pod that is never evicted.
@@ -66,9 +66,9 @@ type judgedPod struct {
 	namespace, name string
 	uid             types.UID
 	critical        bool
-	standing        standing
+	disposition     disposition
 	why             explanation
-	// changesIn is when time alone changes the standing, or 0 if it never does.
+	// changesIn is when time alone changes the disposition, or 0 if it never does.
 	changesIn time.Duration
 }
 
@@ -119,28 +119,28 @@ func (r rules) judge(p pod) judgedPod {
 	tolerated := toleratedFor(p.Spec.Tolerations, r.Taints)
 	switch {
 	case p.isTerminating():
-		judged.standing = waiting
+		judged.disposition = waiting
 		judged.why = whyTerminating
 		judged.changesIn = overdueAt(p).Sub(r.now)
 	case r.waitFor.Matches(p.Metadata.Labels):
-		judged.standing = waiting
+		judged.disposition = waiting
 		judged.why = whyWaitFor
 	case tolerated == forever:
-		judged.standing = staying
+		judged.disposition = staying
 		judged.why = whyTolerates
 	case p.Metadata.CreationTimestamp.After(r.closedSince().Add(roundingMargin)):
-		judged.standing = staying
+		judged.disposition = staying
 		judged.why = whyComesBack
 	case r.mayHaveComeBack(p):
-		judged.standing = waiting
+		judged.disposition = waiting
 		judged.why = whyEvicting
 		judged.changesIn = timeResolution
 	case tolerated > r.Elapsed:
-		judged.standing = waiting
+		judged.disposition = waiting
 		judged.why = explanation{reason: "TolerationSeconds", message: fmt.Sprintf("It tolerates the NoExecute taint for %s from the drain's start.", tolerated)}
 		judged.changesIn = tolerated - r.Elapsed
 	default:
-		judged.standing = evictable
+		judged.disposition = evictable
 		judged.why = whyEvicting
 	}
 	return judged
@@ -199,12 +199,12 @@ func toleratedFor(tolerations []corev1.Toleration, taints []corev1.Taint) time.D
 
 // holdCriticalPods makes them wait while an ordinary pod, which may need them, is still to go.
 func holdCriticalPods(pods []judgedPod) {
-	if !slices.ContainsFunc(pods, func(p judgedPod) bool { return !p.critical && p.standing != staying }) {
+	if !slices.ContainsFunc(pods, func(p judgedPod) bool { return !p.critical && p.disposition != staying }) {
 		return
 	}
 	for i, p := range pods {
-		if p.critical && p.standing == evictable {
-			pods[i].standing = waiting
+		if p.critical && p.disposition == evictable {
+			pods[i].disposition = waiting
 			pods[i].why = whyCritical
 		}
 	}
