@@ -45,19 +45,10 @@ func (t *Track) clear(finding probes.Finding, rule Rule) {
 		}
 	}
 	for _, evidence := range finding.Evidence {
-		if len(evidence.Events) > 0 {
-			newest := evidence.Events[len(evidence.Events)-1]
-			t.dismiss(evidence.Source, newest.Position)
-		}
+		t.dismissEvents(evidence)
 	}
 
-	measured := finding.Status
-	if measured == probes.Critical && rule.Evict {
-		measured = probes.Fatal
-	}
-	if t.Held > measured {
-		t.Held = measured
-	}
+	t.Held = min(t.Held, rule.withEvict(finding.Status))
 	*t = Track{
 		Check:      t.Check,
 		Subject:    t.Subject,
@@ -68,6 +59,14 @@ func (t *Track) clear(finding probes.Finding, rule Rule) {
 		Parts:      t.Parts,
 		FatalSince: t.FatalSince,
 		Cleared:    t.Cleared,
+	}
+}
+
+// dismissEvents records that none of the evidence's present events count.
+func (t *Track) dismissEvents(evidence probes.Evidence) {
+	if len(evidence.Events) > 0 {
+		newest := evidence.Events[len(evidence.Events)-1]
+		t.dismiss(evidence.Source, newest.Position)
 	}
 }
 

@@ -49,6 +49,20 @@ type Rule struct {
 	Latch probes.Status
 }
 
+// withEvict returns the status once Evict has been applied.
+func (r Rule) withEvict(status probes.Status) probes.Status {
+	if r.Evict && status == probes.Critical {
+		return probes.Fatal
+	}
+	return status
+}
+
+// Observes reports whether a check is in observe mode. For the name of a group,
+// it reports the general mode.
+func (c Config) Observes(check string) bool {
+	return c.rule(check).Observe
+}
+
 // rule returns the rule of the named check.
 func (c Config) rule(check string) Rule {
 	if rule, ok := c.Checks[check]; ok {

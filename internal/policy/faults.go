@@ -54,7 +54,7 @@ func (s trackStatus) fault() Fault {
 		Parts:   s.Parts,
 		For:     s.rule.For,
 	}
-	if s.confirmedBy(s.finding) {
+	if s.isShownBy(s.finding) {
 		fault.Message = s.finding.Message
 	}
 	stillFaulty := s.finding.Status >= probes.Critical
@@ -67,10 +67,4 @@ func (s trackStatus) fault() Fault {
 	fault.Current = shown && s.confirmed && stillFaulty && sameRemedy
 	fault.Recovering = s.measured != probes.Unknown && !stillFaulty
 	return fault
-}
-
-// Observes reports whether a check is in observe mode. For the name of a group,
-// it reports the general mode.
-func (c Config) Observes(check string) bool {
-	return c.rule(check).Observe
 }

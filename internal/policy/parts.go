@@ -64,8 +64,8 @@ func (t *Track) dropLatchesOfReplacedParts(rule Rule, finding probes.Finding, al
 		// The old part's lines are still in the kernel log.
 		t.dismiss(hold.Source, hold.Position)
 		for _, evidence := range finding.Evidence {
-			if evidence.Source == hold.Source && len(evidence.Events) > 0 {
-				t.dismiss(hold.Source, evidence.Events[len(evidence.Events)-1].Position)
+			if evidence.Source == hold.Source {
+				t.dismissEvents(evidence)
 			}
 		}
 	}

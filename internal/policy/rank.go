@@ -40,3 +40,14 @@ func (s trackStatus) rank() Rank {
 		return RankOther
 	}
 }
+
+// behindNoSchedule returns the tracks whose groups have NoSchedule among taints.
+func behindNoSchedule(tracks []trackStatus, taints []Taint) []trackStatus {
+	var behind []trackStatus
+	for _, track := range tracks {
+		if Has(taints, GroupOf(track.Check), NoSchedule) {
+			behind = append(behind, track)
+		}
+	}
+	return behind
+}

@@ -47,9 +47,8 @@ func (t *Track) afterReset(cfg Config, finding probes.Finding, now time.Duration
 		behindKeptHold := slices.ContainsFunc(kept, func(hold Hold) bool {
 			return hold.Source == evidence.Source && !hold.EarlierBoot
 		})
-		if len(evidence.Events) > 0 && !behindKeptHold && needsReset(evidence.Reason, evidence.Remedy) {
-			newest := evidence.Events[len(evidence.Events)-1]
-			t.dismiss(evidence.Source, newest.Position)
+		if !behindKeptHold && needsReset(evidence.Reason, evidence.Remedy) {
+			t.dismissEvents(evidence)
 		}
 	}
 
@@ -67,9 +66,7 @@ func (t *Track) lowerToWhatIsLeft(left probes.Finding, rule Rule, now time.Durat
 			hold.applyTo(&left)
 		}
 	}
-	if rule.Evict && left.Status == probes.Critical {
-		left.Status = probes.Fatal
-	}
+	left.Status = rule.withEvict(left.Status)
 	if left.Status < t.Held {
 		t.Held = left.Status
 		t.Crossed = [3]time.Duration{}

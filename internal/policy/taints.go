@@ -119,7 +119,7 @@ func chooseCause(worst []trackStatus, previousReason string) trackStatus {
 // while the finding is the fault that is held. It ends with the remedy.
 func (s trackStatus) taintMessage() string {
 	message := s.Check + " " + s.Subject
-	if s.confirmedBy(s.finding) {
+	if s.isShownBy(s.finding) {
 		message += ": " + s.finding.Message
 	}
 	return WithRemedyNote(message, s.HeldRemedy())
@@ -139,15 +139,4 @@ func staysDowngraded(group string, tracks []trackStatus, applied []Taint) bool {
 		}
 	}
 	return true
-}
-
-// behindNoSchedule returns the tracks whose groups have NoSchedule among taints.
-func behindNoSchedule(tracks []trackStatus, taints []Taint) []trackStatus {
-	var behind []trackStatus
-	for _, track := range tracks {
-		if Has(taints, GroupOf(track.Check), NoSchedule) {
-			behind = append(behind, track)
-		}
-	}
-	return behind
 }

@@ -58,18 +58,16 @@ func advance(cfg Config, track Track, finding probes.Finding, in Input) trackSta
 	finding = withOwnRemedy(finding, remedies)
 	track.dropLatchesOfReplacedParts(rule, finding, in.Findings)
 	track.followLatchRule(rule)
-	linesLatch := false
+	latchedByEvidence := false
 	if rule.Latch != 0 {
 		// The evidence sets the latch, and no window.
-		linesLatch = track.latchEvidence(finding, rule)
+		latchedByEvidence = track.latchEvidence(finding, rule)
 		finding.Evidence = nil
 	}
 	finding, current := track.applyEvidence(finding, remedies, rule, now)
-	current = current || linesLatch
+	current = current || latchedByEvidence
 
-	if rule.Evict && finding.Status == probes.Critical {
-		finding.Status = probes.Fatal
-	}
+	finding.Status = rule.withEvict(finding.Status)
 	track.applyMaxStatus(&finding, rule.MaxStatus)
 	track.applyMaxStatus(&finding, finding.MaxStatus)
 	track.confirm(finding, current || measured != probes.Unknown, rule, in.Applied)
@@ -77,7 +75,7 @@ func advance(cfg Config, track Track, finding probes.Finding, in Input) trackSta
 	// The timers carry on across a restart of the agent, but they alone change
 	// nothing: the check has to report first.
 	if !awaitingFirstReport {
-		if measured == probes.Unknown && !track.confirmedBy(finding) {
+		if measured == probes.Unknown && !track.isShownBy(finding) {
 			// A gap in the measurements starts every delay again.
 			track.Crossed = [3]time.Duration{}
 		} else {
@@ -126,8 +124,8 @@ func (t *Track) applyMaxStatus(finding *probes.Finding, limit probes.Status) {
 	}
 }
 
-// confirmedBy reports whether the finding is a fault at least as bad as the held status.
-func (t *Track) confirmedBy(finding probes.Finding) bool {
+// isShownBy reports whether the finding is a fault at least as bad as the held status.
+func (t *Track) isShownBy(finding probes.Finding) bool {
 	return finding.Status >= probes.Warning && finding.Status >= t.Held
 }
 
@@ -177,7 +175,7 @@ func (t *Track) applyDelays(finding probes.Finding, rule Rule, now time.Duration
 	if t.Held > heldBefore {
 		t.countFlap(now)
 	}
-	if t.confirmedBy(finding) {
+	if t.isShownBy(finding) {
 		isNewFault := t.Held != heldBefore || t.Reason != finding.Reason || t.Remedy != finding.Remedy
 		if isNewFault || t.Message == "" {
 			t.Message = finding.Message
