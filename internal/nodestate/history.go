@@ -2,7 +2,6 @@ package nodestate
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/validation"
 
 	"github.com/taintd/taintd/internal/history"
 )
@@ -13,12 +12,7 @@ const HistoryAnnotation = "taintd.io/history"
 // RoomForHistory returns how many bytes a Node's annotations have to spare, if the
 // state should grow as large as it may.
 func RoomForHistory(n *corev1.Node) int {
-	room := validation.TotalAnnotationSizeLimitB - len(StateAnnotation) - MaxStateSize - len(HistoryAnnotation)
-	for key, value := range n.Annotations {
-		if key != StateAnnotation && key != HistoryAnnotation {
-			room -= len(key) + len(value)
-		}
-	}
+	room := roomFor(n, StateAnnotation, HistoryAnnotation) - MaxStateSize
 	return max(room, 0)
 }
 

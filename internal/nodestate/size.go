@@ -23,13 +23,21 @@ const (
 
 // RoomForState returns how many bytes the state may take beside a Node's other annotations.
 func RoomForState(n *corev1.Node) int {
-	room := validation.TotalAnnotationSizeLimitB - len(StateAnnotation)
+	return min(roomFor(n, StateAnnotation), MaxStateSize)
+}
+
+// roomFor returns how many bytes the values of some annotations may take together, beside a Node's others.
+func roomFor(n *corev1.Node, keys ...string) int {
+	room := validation.TotalAnnotationSizeLimitB
+	for _, key := range keys {
+		room -= len(key)
+	}
 	for key, value := range n.Annotations {
-		if key != StateAnnotation {
+		if !slices.Contains(keys, key) {
 			room -= len(key) + len(value)
 		}
 	}
-	return min(room, MaxStateSize)
+	return room
 }
 
 // Bare returns the state without its tracks, but with all of Repair. The next agent then still knows the

@@ -7,12 +7,9 @@ package nodestate
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/taintd/taintd/internal/drill"
 	"github.com/taintd/taintd/internal/policy"
@@ -24,12 +21,6 @@ const (
 	StateAnnotation = "taintd.io/state"
 
 	stateVersion = 1
-	// maxFence bounds the one field that an agent copies into every later state.
-	maxFence = 64
-	// maxRepairSize bounds the other part that is copied, and that is never cut down.
-	maxRepairSize = MaxStateSize * 3 / 4
-	// latestYear leaves room for any time.Duration before the last year that JSON can have.
-	latestYear = 9000
 )
 
 // State is what survives a restart of the agent. It lives on the Node, since the
@@ -95,15 +86,7 @@ func ReadState(n *corev1.Node) (State, error) {
 	if err != nil {
 		return State{}, fmt.Errorf("%s is malformed: %w", StateAnnotation, err)
 	}
-	if len(s.Fence) > maxFence {
-		return State{}, fmt.Errorf("%s is malformed: its fence has more than %d bytes", StateAnnotation, maxFence)
-	}
-	for _, track := range s.Tracks {
-		if err := validateTrack(track); err != nil {
-			return State{}, fmt.Errorf("%s is malformed: %w", StateAnnotation, err)
-		}
-	}
-	if err := errors.Join(validateRepair(s.Repair), validateTimes(s)); err != nil {
+	if err := validate(s); err != nil {
 		return State{}, fmt.Errorf("%s is malformed: %w", StateAnnotation, err)
 	}
 	return s.withoutDrillTrack(), nil
@@ -114,73 +97,4 @@ func (s State) Encode() (string, error) {
 	s.Version = stateVersion
 	data, err := json.Marshal(s.withDrillTrack())
 	return string(data), err
-}
-
-// validateTrack refuses a track whose taint would make the API server refuse every write.
-func validateTrack(track policy.Track) error {
-	if !validGroup(policy.GroupOf(track.Check)) {
-		return fmt.Errorf("%.70q cannot give the key of a taint", track.Check)
-	}
-	reasons := []string{track.Reason}
-	for _, hold := range track.Holds {
-		reasons = append(reasons, hold.Reason)
-	}
-	for _, reason := range reasons {
-		if !validValue(reason) {
-			return fmt.Errorf("%.70q cannot be the value of a taint", reason)
-		}
-	}
-	return nil
-}
-
-// validateRepair refuses a state of repair whose taint or size would keep every later state from being written.
-func validateRepair(state repair.State) error {
-	encoded, err := json.Marshal(state)
-	if err != nil {
-		return err
-	}
-	if len(encoded) > maxRepairSize {
-		return fmt.Errorf("its part on repair has more than %d bytes", maxRepairSize)
-	}
-	if state.Episode == nil {
-		return nil
-	}
-	for _, cause := range state.Episode.Causes {
-		if err := validateTrack(policy.Track{Check: cause.Check, Reason: cause.Reason}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// validateTimes refuses a time that can be read and not written, such as one in
-// the zone +24:00. It would break the JSON of whatever shows or stores it.
-func validateTimes(s State) error {
-	if _, err := json.Marshal(s.Summary); err != nil {
-		return err
-	}
-	if _, err := json.Marshal(s.Exit); err != nil {
-		return err
-	}
-	// Spans are added to these.
-	starts := []time.Time{s.Repair.StrikesLost, s.ReportedRepair().Since}
-	if s.Repair.Episode != nil {
-		for _, action := range s.Repair.Episode.Actions {
-			starts = append(starts, action.At)
-		}
-	}
-	for _, start := range starts {
-		if start.Year() > latestYear {
-			return fmt.Errorf("it has a time after the year %d", latestYear)
-		}
-	}
-	return nil
-}
-
-func validValue(value string) bool {
-	return len(validation.IsValidLabelValue(value)) == 0
-}
-
-func validGroup(group string) bool {
-	return group != "" && group != gateName && validValue(group)
 }
