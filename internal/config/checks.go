@@ -23,7 +23,8 @@ func (c *Config) checksKeys() keySpecs {
 		known[builtIn.name] = keySpec{"The settings of the check " + builtIn.name + ".", intoCheck(c.Checks[builtIn.name], builtIn.thresholds)}
 	}
 	for _, custom := range c.Custom {
-		known[custom.Name] = keySpec{"The settings of a custom check.", intoCheck(c.Checks[custom.Name], nil)}
+		spec := keySpec{"The settings of a custom check.", intoCheck(c.Checks[custom.Name], nil)}
+		known[custom.Name] = spec.withDecoder(func(f field) { spec.value.decode(f.withoutOverruled()) })
 	}
 	c.addGroupKeys(known)
 	return known

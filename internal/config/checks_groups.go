@@ -16,11 +16,7 @@ func (c *Config) addGroupKeys(known keySpecs) {
 		}
 	}
 
-	for _, custom := range c.Custom {
-		spec := known[custom.Name]
-		known[custom.Name] = spec.withDecoder(func(f field) { spec.value.decode(f.withoutOverruled()) })
-	}
-
+	// The checks' own keys are looked up once, and only in a file that sets keys of a group.
 	var own map[string][]string
 	for group, names := range members {
 		// A custom check can have the name of a group. The keys are then its own as well.

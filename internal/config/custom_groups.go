@@ -46,6 +46,14 @@ func (c *Config) GroupedChecks() []string {
 	return names
 }
 
+// nameInGroup returns the full name of a custom check. One with no group, or with its group's name, has no dot.
+func nameInGroup(group, name string) string {
+	if group == "" || group == name {
+		return name
+	}
+	return group + "." + name
+}
+
 // findCustom returns the custom check that the file gives this name, or the zero value.
 func (c *Config) findCustom(name string) check.Definition {
 	for _, custom := range c.Custom {

@@ -87,3 +87,20 @@ func countNode(value int64) *yaml.Node {
 func durationNode(value time.Duration) *yaml.Node {
 	return plainNode(units.FormatDuration(value))
 }
+
+// durationOrNeverNode prints endless as "never".
+func durationOrNeverNode(value, endless time.Duration) *yaml.Node {
+	if value == endless {
+		return plainNode(never)
+	}
+	return durationNode(value)
+}
+
+// daysNode returns a duration that is printed as 7d and not as 168h, if it is whole days.
+func daysNode(value time.Duration) *yaml.Node {
+	const day = 24 * time.Hour
+	if value%day != 0 {
+		return durationNode(value)
+	}
+	return plainNode(strconv.FormatInt(int64(value/day), 10) + "d")
+}

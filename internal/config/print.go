@@ -37,13 +37,9 @@ func (c *Config) node() *yaml.Node {
 }
 
 func (c *Config) policyNode() *yaml.Node {
-	evictAfter := durationNode(c.EvictAfter)
-	if c.EvictAfter == policy.Never {
-		evictAfter = plainNode(never)
-	}
 	section := newMapping()
 	section.add("clearAfter", durationNode(c.ClearAfter))
-	section.add("evictAfter", evictAfter)
+	section.add("evictAfter", durationOrNeverNode(c.EvictAfter, policy.Never))
 	section.add("evictControlPlane", boolNode(c.EvictControlPlane))
 	section.add("taintOnWarning", boolNode(c.TaintOnWarning))
 	return section.Node

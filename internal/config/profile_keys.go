@@ -5,7 +5,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // maxProfiles is also the number of bits in a combination.
@@ -93,10 +92,7 @@ func refuseFleetWideKey(e entry) bool {
 }
 
 func (p *profile) decodeName(f field) {
-	p.name, _ = f.decodeString()
-	if len(validation.IsValidLabelValue(p.name)) > 0 {
-		f.fail("%q cannot be a name; write up to 63 letters and digits, with - or _ between them", p.name)
-	}
+	p.name, _ = f.decodeName()
 }
 
 // checkBudget records a mistake if a profile could give two Nodes of one pool different

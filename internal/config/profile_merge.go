@@ -107,12 +107,7 @@ func customName(item field) string {
 
 // fullCustomName returns the name under which an item of "custom" is known in "checks".
 func fullCustomName(item field) string {
-	name := customName(item)
-	group := item.text("group")
-	if group == "" || group == name {
-		return name
-	}
-	return group + "." + name
+	return nameInGroup(item.text("group"), customName(item))
 }
 
 func pathName(item field) string {

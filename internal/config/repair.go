@@ -56,7 +56,7 @@ func (c *Config) decodeRepair(f field) {
 		return
 	}
 	section.checkTogether()
-	if section.strikes == nil && section.hasRemedy() {
+	if section.strikes == nil && section.hasAction() {
 		c.Repair.Quarantine.Strikes = repair.DefaultStrikes
 	}
 }
@@ -76,25 +76,16 @@ func (s *repairSection) drainKeys() keySpecs {
 }
 
 func (s *repairSection) decodeDrainTimeout(f field) {
-	typed, ok := f.decodeString()
+	timeout, ok := f.decodeDurationOrNever(repair.Never)
 	if !ok {
 		return
 	}
-	if strings.EqualFold(typed, never) {
-		s.target.Drain.Timeout = repair.Never
-		return
-	}
-	value, err := units.Parse(units.Duration, typed)
-	if err != nil {
-		f.fail("%v, or never", err)
-		return
-	}
-	if value.Duration == 0 {
+	if timeout == 0 {
 		// To kubectl drain, a time-out of 0 means none.
 		f.fail("0 would give the pods no time at all; write a duration such as 1h, or never")
 		return
 	}
-	s.target.Drain.Timeout = value.Duration
+	s.target.Drain.Timeout = timeout
 }
 
 // intoPodSelector takes a label selector. It refuses what would parse as one, but
@@ -181,8 +172,8 @@ func (s *repairSection) decodeStrikeWindow(f field) {
 	s.target.Quarantine.Window = value.Duration
 }
 
-// hasRemedy reports whether a reset or a reboot is configured.
-func (s *repairSection) hasRemedy() bool {
+// hasAction reports whether a reset or a reboot is configured.
+func (s *repairSection) hasAction() bool {
 	return len(s.target.Reset.Exec) > 0 || s.target.Reboot.Enabled
 }
 
@@ -198,7 +189,7 @@ func (s *repairSection) checkTogether() {
 	if len(c.Reboot.Exec) > 0 && !c.Reboot.Enabled {
 		s.rebootExec.fail("the program would never run; set repair.reboot.enabled: true, or remove this")
 	}
-	if s.strikes != nil && c.Quarantine.Strikes == 0 && s.hasRemedy() {
+	if s.strikes != nil && c.Quarantine.Strikes == 0 && s.hasAction() {
 		s.strikes.fail("with 0, a reset or a reboot could repeat for ever; write 1 to %d, or remove this for the default of %d",
 			repair.MaxStrikes, repair.DefaultStrikes)
 	}

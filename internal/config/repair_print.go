@@ -1,9 +1,6 @@
 package config
 
 import (
-	"strconv"
-	"time"
-
 	"go.yaml.in/yaml/v3"
 
 	"github.com/taintd/taintd/internal/repair"
@@ -37,10 +34,6 @@ func (c *Config) repairNode() *yaml.Node {
 }
 
 func drainNode(drain repair.DrainConfig) *yaml.Node {
-	timeout := durationNode(drain.Timeout)
-	if drain.Timeout == repair.Never {
-		timeout = plainNode(never)
-	}
 	onTimeout := waitOnTimeout
 	if drain.RepairOnTimeout {
 		onTimeout = repairOnTimeout
@@ -49,7 +42,7 @@ func drainNode(drain repair.DrainConfig) *yaml.Node {
 	section.add("enabled", boolNode(drain.Enabled))
 	section.add("after", durationNode(drain.After))
 	section.add("waitFor", quotedNode(drain.WaitFor))
-	section.add("timeout", timeout)
+	section.add("timeout", durationOrNeverNode(drain.Timeout, repair.Never))
 	section.add("onTimeout", plainNode(onTimeout))
 	return section.Node
 }
@@ -61,13 +54,4 @@ func verificationNode(verification repair.Verification) *yaml.Node {
 	section.add("exec", quotedListNode(verification.Exec))
 	section.add("timeout", durationNode(verification.Timeout))
 	return section.Node
-}
-
-// daysNode returns a duration that is printed as 7d and not as 168h, if it is whole days.
-func daysNode(value time.Duration) *yaml.Node {
-	const day = 24 * time.Hour
-	if value%day != 0 {
-		return durationNode(value)
-	}
-	return plainNode(strconv.FormatInt(int64(value/day), 10) + "d")
 }

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"github.com/taintd/taintd/internal/check/groups"
 	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/internal/repair"
@@ -56,12 +54,11 @@ func (c *Config) decodeVerification(f field) {
 // intoVerificationName takes a name that is not in use. The Node's state stores it.
 func (c *Config) intoVerificationName(target *string) valueType {
 	decode := func(f field) {
-		name, _ := f.decodeString()
-		*target = name
-		if len(validation.IsValidLabelValue(name)) > 0 {
-			f.fail("%q cannot be a name; write up to 63 letters and digits, with - or _ between them", name)
+		name, ok := f.decodeName()
+		if !ok {
 			return
 		}
+		*target = name
 		for _, other := range c.Repair.Verify {
 			if strings.EqualFold(other.Name, name) {
 				f.fail("there is a verification named %q already; give each its own name", name)
@@ -79,15 +76,16 @@ func (c *Config) intoGroups(target *[]string) valueType {
 		if !ok {
 			return
 		}
+		custom := c.findCustom(name)
 		switch {
 		case slices.Contains(*target, name):
 			f.fail("%s is listed twice", name)
 		case slices.Contains(known, name):
 			*target = append(*target, name)
-		case c.findCustom(name).Event:
+		case custom.Event:
 			f.fail("%q has status: event, so it is no group and is never verified", name)
-		case c.findCustom(name).Name != "":
-			f.fail("%q is a check; name its group, %s", name, policy.GroupOf(c.findCustom(name).Name))
+		case custom.Name != "":
+			f.fail("%q is a check; name its group, %s", name, policy.GroupOf(custom.Name))
 		case c.Checks[name] != nil:
 			f.fail("%q is a check; name its group, %s", name, policy.GroupOf(name))
 		default:

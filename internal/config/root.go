@@ -2,15 +2,10 @@ package config
 
 import (
 	"maps"
-	"strings"
 
 	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/internal/policy"
-	"github.com/taintd/taintd/internal/units"
 )
-
-// never is the evictAfter that turns eviction off.
-const never = "never"
 
 // rootKeys returns the keys at the top of the file.
 func (c *Config) rootKeys() keySpecs {
@@ -84,25 +79,8 @@ func (c *Config) decodeStartupTaint(f field) {
 func (c *Config) policyKeys() keySpecs {
 	return keySpecs{
 		"clearAfter":        {"How long health must last before a taint is removed.", intoDuration(&c.ClearAfter)},
-		"evictAfter":        {"The time from NoSchedule to NoExecute for a fatal fault, or never.", valueType{c.decodeEvictAfter, durationOrNeverSchema}},
+		"evictAfter":        {"The time from NoSchedule to NoExecute for a fatal fault, or never.", intoDurationOrNever(&c.EvictAfter, policy.Never)},
 		"evictControlPlane": {"Allows NoExecute and repair on a control-plane node.", intoBool(&c.EvictControlPlane)},
 		"taintOnWarning":    {"Gives PreferNoSchedule for a warning.", intoBool(&c.TaintOnWarning)},
 	}
-}
-
-func (c *Config) decodeEvictAfter(f field) {
-	typed, ok := f.decodeString()
-	if !ok {
-		return
-	}
-	if strings.EqualFold(typed, never) {
-		c.EvictAfter = policy.Never
-		return
-	}
-	value, err := units.Parse(units.Duration, typed)
-	if err != nil {
-		f.fail("%v, or never", err)
-		return
-	}
-	c.EvictAfter = value.Duration
 }

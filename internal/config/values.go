@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/taintd/taintd/internal/units"
 	"github.com/taintd/taintd/probes"
@@ -20,6 +21,9 @@ const (
 	// The kernel log's history forgets lines older than an hour once it has many.
 	maxCountOverAnHour = 100
 )
+
+// never is the word for a duration that does not end.
+const never = "never"
 
 // The spellings of true and false, in lower case.
 var (
@@ -84,6 +88,33 @@ func (f field) decodeValue(kind units.Kind) (units.Value, bool) {
 		return units.Value{}, false
 	}
 	return value, true
+}
+
+// decodeDurationOrNever returns a duration, or endless for the word "never".
+func (f field) decodeDurationOrNever(endless time.Duration) (time.Duration, bool) {
+	typed, ok := f.decodeString()
+	if !ok {
+		return 0, false
+	}
+	if strings.EqualFold(typed, never) {
+		return endless, true
+	}
+	value, err := units.Parse(units.Duration, typed)
+	if err != nil {
+		f.fail("%v, or never", err)
+		return 0, false
+	}
+	return value.Duration, true
+}
+
+// decodeName returns a name that the Node's state can store.
+func (f field) decodeName() (string, bool) {
+	name, ok := f.decodeString()
+	if len(validation.IsValidLabelValue(name)) > 0 {
+		f.fail("%q cannot be a name; write up to 63 letters and digits, with - or _ between them", name)
+		return name, false
+	}
+	return name, ok
 }
 
 // validWindow reports whether events can be counted over a window of this length.
@@ -163,6 +194,12 @@ func intoDuration(target *time.Duration) valueType {
 		*target = value.Duration
 	}
 	return valueType{decode, durationSchema}
+}
+
+// intoDurationOrNever stores endless for the word "never".
+func intoDurationOrNever(target *time.Duration, endless time.Duration) valueType {
+	decode := func(f field) { *target, _ = f.decodeDurationOrNever(endless) }
+	return valueType{decode, durationOrNeverSchema}
 }
 
 // intoDurationBetween takes a duration in a range. The shortest must be more than 0.
