@@ -66,6 +66,11 @@ func (f field) isEmpty() bool {
 	return f.node.Value == "" && len(f.node.Content) == 0
 }
 
+// hasStrayTag reports whether YAML has taken the start of a single value for a tag, as it does with "!gpu".
+func (f field) hasStrayTag() bool {
+	return f.node.Kind == yaml.ScalarNode && !strings.HasPrefix(f.node.Tag, "!!")
+}
+
 // fail records a mistake at the field's line and key.
 func (f field) fail(format string, args ...any) {
 	if f.hasEnoughMistakes() {

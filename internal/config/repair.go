@@ -115,7 +115,7 @@ func intoPodSelector(target *string) valueType {
 
 func (s *repairSection) resetKeys() keySpecs {
 	return keySpecs{
-		"exec": {"A program that resets a device, as a list of arguments.", intoOptionalCommand(&s.target.Reset.Exec).notedIn(&s.resetExec)},
+		"exec": {"A program that resets a device, as a list of arguments.", refusingTags(intoOptionalCommand(&s.target.Reset.Exec)).notedIn(&s.resetExec)},
 	}
 }
 
@@ -123,7 +123,7 @@ func (s *repairSection) rebootKeys() keySpecs {
 	reboot := &s.target.Reboot
 	return keySpecs{
 		"enabled": {"Allows a reboot of the host.", intoBool(&reboot.Enabled).notedIn(&s.rebootEnabled)},
-		"exec":    {"A program in place of the built-in reboot.", intoOptionalCommand(&reboot.Exec).notedIn(&s.rebootExec)},
+		"exec":    {"A program in place of the built-in reboot.", refusingTags(intoOptionalCommand(&reboot.Exec)).notedIn(&s.rebootExec)},
 	}
 }
 
@@ -137,6 +137,22 @@ func intoOptionalCommand(target *[]string) valueType {
 		*target = decodeCommand(f)
 	}
 	return valueType{decode, optionalCommandSchema}
+}
+
+// refusingTags refuses a command such as [test, !, -e, /bad], which would lose its "!" and do the
+// opposite. Custom checks go without it, since a file that an earlier release took must still open.
+func refusingTags(command valueType) valueType {
+	decode := func(f field) {
+		for _, node := range f.listNodes() {
+			arg := f.fieldAt(f.key, node)
+			if arg.hasStrayTag() {
+				arg.fail("YAML reads %s as a tag; put the argument in quotes", arg.node.Tag)
+				return
+			}
+		}
+		command.decode(f)
+	}
+	return valueType{decode, command.schema}
 }
 
 func (s *repairSection) quarantineKeys() keySpecs {

@@ -99,6 +99,8 @@ func TestMistakesInRepair(t *testing.T) {
 		{"repair:\r  drain:\r    waitFor: !\tpreemptible\r", "3: repair.drain.waitFor: YAML reads ! as a tag"},
 		{"\ufeffrepair: {drain: {waitFor: ! preemptible}}", "1: repair.drain.waitFor: YAML reads ! as a tag"},
 		{"profiles:\n- {name: a, selector: a, repair: {drain: {waitFor: ! b}}}", "2: profiles[0].repair.drain.waitFor: YAML reads ! as a tag"},
+		{"repair: {verify: [{name: a, exec: [test, !, -e, /bad]}]}", "1: repair.verify[0].exec: YAML reads !, as a tag"},
+		{drain + "  reset: {exec: [sh, -c, ! a]}", "3: repair.reset.exec: YAML reads ! as a tag"},
 		{"repair: {verify: [{exec: a}]}", "1: repair.verify[0]: no name"},
 		{"repair: {verify: [{name: a}]}", "1: repair.verify[0]: no program"},
 		{"repair: {verify: [{name: a b, exec: a}]}", `1: repair.verify[0].name: "a b" cannot be a name`},

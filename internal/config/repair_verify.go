@@ -21,7 +21,7 @@ func (c *Config) verificationKeys(verification *repair.Verification) keySpecs {
 	return keySpecs{
 		"name":    {"Names the verification.", c.intoVerificationName(&verification.Name)},
 		"groups":  {"The groups that must have been measured first. By default, all.", intoList(c.intoGroups(&verification.Groups))},
-		"exec":    {"The program, as a list of arguments.", intoCommand(&verification.Exec)},
+		"exec":    {"The program, as a list of arguments.", refusingTags(intoCommand(&verification.Exec))},
 		"timeout": {"A program that takes longer has failed. At most 24h.", intoDurationBetween(&verification.Timeout, MinCustomTimeout, maxVerifyTimeout)},
 	}
 }

@@ -54,7 +54,7 @@ func (f field) decodeSelectorText(advice string) (string, bool) {
 		f.fail("expected a single value, not a list or a section; %s", advice)
 		return "", false
 	}
-	if !strings.HasPrefix(f.node.Tag, "!!") {
+	if f.hasStrayTag() {
 		f.fail("YAML reads %s as a tag; put the selector in quotes", f.node.Tag)
 		return "", false
 	}
