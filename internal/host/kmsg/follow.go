@@ -38,8 +38,9 @@ func (l *Log) Follow(ctx context.Context, notify func(device string)) {
 	}
 }
 
-func (l *Log) path() string {
-	return filepath.Join(l.root, "dev/kmsg")
+// logPath returns the kernel log of the host under root.
+func logPath(root string) string {
+	return filepath.Join(root, "dev/kmsg")
 }
 
 // openAndRead reads the log from its oldest record on, until a read fails or ctx ends.
@@ -47,7 +48,7 @@ func (l *Log) openAndRead(ctx context.Context, notify func(device string)) error
 	if l.snapshot != nil {
 		return l.readSnapshots(ctx, notify)
 	}
-	file, err := os.OpenFile(l.path(), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	file, err := os.OpenFile(logPath(l.root), os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
@@ -56,7 +57,7 @@ func (l *Log) openAndRead(ctx context.Context, notify func(device string)) error
 	cancelClose := context.AfterFunc(ctx, func() { _ = file.Close() })
 	defer cancelClose()
 
-	logNow, err := l.readLogClock(file)
+	clockOffset, err := readClockOffset(l.root, file)
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func (l *Log) openAndRead(ctx context.Context, notify func(device string)) error
 		log:         l,
 		notify:      notify,
 		firstNewSeq: l.Position(),
-		clockOffset: boot.Now() - logNow,
+		clockOffset: clockOffset,
 	}
 	source, err := newSource(ctx, file, r)
 	if err != nil {
@@ -74,22 +75,25 @@ func (l *Log) openAndRead(ctx context.Context, notify func(device string)) error
 	return r.drain(ctx, source.read)
 }
 
-// readLogClock returns the present time on the clock that stamps the records. For
-// a captured log, that is the uptime which was captured with it.
-func (l *Log) readLogClock(file *os.File) (time.Duration, error) {
+// readClockOffset returns what turns the stamps in an open log into times on the boot
+// clock. The clock of a captured log stands at the uptime which was captured with it.
+func readClockOffset(root string, file *os.File) (time.Duration, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return 0, err
 	}
 	if info.Mode()&os.ModeCharDevice == 0 {
-		uptime, err := boot.Uptime(l.root)
+		uptime, err := boot.Uptime(root)
 		if err != nil {
 			return 0, fmt.Errorf("a captured log needs the uptime to tell its age: %w", err)
 		}
-		return uptime, nil
+		return boot.Now() - uptime, nil
 	}
+
 	// Like the log's clock, this one stops in suspend and is not steered by NTP.
-	var now unix.Timespec
-	err = unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, &now)
-	return time.Duration(now.Nano()), err
+	var logNow unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, &logNow); err != nil {
+		return 0, err
+	}
+	return boot.Now() - time.Duration(logNow.Nano()), nil
 }

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/taintd/taintd/internal/host/boot"
 )
 
 // A gap is a range of records that the log's reader has passed, and that a search still needs.
@@ -36,16 +34,16 @@ func (l *Log) readGap(ctx context.Context, g *gap) error {
 		g.onEnd()
 		return nil
 	}
-	file, err := os.Open(l.path())
+	file, err := os.Open(logPath(l.root))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	logNow, err := l.readLogClock(file)
+	clockOffset, err := readClockOffset(l.root, file)
 	if err != nil {
 		return err
 	}
-	return g.read(ctx, file, l.stampConverter(boot.Now()-logNow))
+	return g.read(ctx, file, l.stampConverter(clockOffset))
 }
 
 // stampConverter times a record by its stamp, but never in the future.
@@ -56,7 +54,7 @@ func (l *Log) stampConverter(clockOffset time.Duration) stampConverter {
 }
 
 func (l *Log) isPipe() bool {
-	info, err := os.Stat(l.path())
+	info, err := os.Stat(logPath(l.root))
 	return err == nil && info.Mode()&os.ModeNamedPipe != 0
 }
 

@@ -38,22 +38,22 @@ type Recording struct {
 // of the records. Calls of edit do not overlap.
 func Record(root string, edit func(records []byte) []byte) *Recording {
 	r := &Recording{edit: edit}
-	r.snapshot.Err = r.start(&Log{root: root})
+	r.snapshot.Err = r.start(root)
 	return r
 }
 
-func (r *Recording) start(l *Log) error {
-	fd, err := unix.Open(l.path(), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+func (r *Recording) start(root string) error {
+	path := logPath(root)
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return &os.PathError{Op: "open", Path: l.path(), Err: err}
+		return &os.PathError{Op: "open", Path: path, Err: err}
 	}
 	r.fd = fd
-	r.file = os.NewFile(uintptr(fd), l.path())
-	logNow, err := l.readLogClock(r.file)
+	r.file = os.NewFile(uintptr(fd), path)
+	r.snapshot.ClockOffset, err = readClockOffset(root, r.file)
 	if err != nil {
 		return err
 	}
-	r.snapshot.ClockOffset = boot.Now() - logNow
 
 	records, err := readRecords(fd, maxFirstRead)
 	r.snapshot.Records = r.edit(records)
