@@ -1,7 +1,6 @@
 package kmsg
 
 import (
-	"container/list"
 	"slices"
 	"time"
 
@@ -42,9 +41,6 @@ func (l *Log) applyDecoder(m *matcher, r record, bootTime stampConverter) (devic
 	}
 	if report.Amends {
 		l.removeEvent(m.lastKey, m.lastEvent)
-	}
-	if l.evictionQueues[report.Kind] == nil {
-		l.evictionQueues[report.Kind] = list.New()
 	}
 	m.lastKey = seriesKey{kind: report.Kind, device: report.Device}
 	m.lastEvent = r.event(bootTime, report.Count)

@@ -78,6 +78,10 @@ type historyEntry struct {
 // addToHistory adds a line to its series. The caller holds the mutex.
 func (l *Log) addToHistory(key seriesKey, event probes.Event, line []byte) {
 	queue := l.evictionQueues[key.kind]
+	if queue == nil {
+		queue = list.New()
+		l.evictionQueues[key.kind] = queue
+	}
 	entry := l.history[key]
 	if entry == nil {
 		if len(l.history) >= maxSeries {

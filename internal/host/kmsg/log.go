@@ -61,7 +61,7 @@ func New(root string, rules []Rule) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{
+	return &Log{
 		root:           root,
 		matchers:       matchers,
 		now:            boot.Now,
@@ -71,11 +71,7 @@ func New(root string, rules []Rule) (*Log, error) {
 		queriedDevices: map[string]bool{},
 		mutedUntil:     map[string]time.Duration{},
 		err:            ErrReplaying,
-	}
-	for _, rule := range rules {
-		l.evictionQueues[rule.Kind] = list.New()
-	}
-	return l, nil
+	}, nil
 }
 
 // Err says why the log cannot be seen, or is nil.
