@@ -54,13 +54,3 @@ func drivesOf(stack blockdev.Stack, earlier []Drive) []Drive {
 	}
 	return drives
 }
-
-// storeLocation stores a location, and remembers the drives that have left its mount.
-func (d *watchedDir) storeLocation(found location) {
-	if !found.sameMount(d.location) {
-		d.drives = drivesOf(found.stack, nil)
-	} else if !found.stack.Equal(d.location.stack) {
-		d.drives = drivesOf(found.stack, d.drives)
-	}
-	d.location = found
-}

@@ -118,12 +118,7 @@ func (d *watchedDir) onRoutineLocation(found location) {
 func (d *watchedDir) setLocation(found location) (remounted bool) {
 	previous := d.location
 	if found.mountErr == nil {
-		if !found.sameMount(previous) {
-			// The writes were made on another filesystem.
-			d.write = callTracker{}
-		}
 		d.storeLocation(found)
-		d.updateMapperDevices()
 	}
 	d.location.mountErr = found.mountErr
 	if !d.location.equal(previous) {
@@ -145,12 +140,8 @@ func (d *watchedDir) onStuckStatLocation(stat *pendingCall, found location) {
 		return
 	}
 	if stat.stuckOn == nil {
-		if !found.sameMount(d.location) {
-			d.write = callTracker{}
-		}
 		stat.stuckOn = &found
 		d.storeLocation(found)
-		d.updateMapperDevices()
 		d.identity = fsIdentity{}
 		return
 	}
@@ -159,4 +150,17 @@ func (d *watchedDir) onStuckStatLocation(stat *pendingCall, found location) {
 		d.write = callTracker{}
 		d.requestMeasurement()
 	}
+}
+
+// storeLocation stores a location, and brings all that depends on it up to date.
+func (d *watchedDir) storeLocation(found location) {
+	if !found.sameMount(d.location) {
+		// The earlier writes and drives were those of another filesystem.
+		d.write = callTracker{}
+		d.drives = drivesOf(found.stack, nil)
+	} else if !found.stack.Equal(d.location.stack) {
+		d.drives = drivesOf(found.stack, d.drives)
+	}
+	d.location = found
+	d.updateMapperDevices()
 }
