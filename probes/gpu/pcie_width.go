@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/taintd/taintd/internal/check"
-	"github.com/taintd/taintd/internal/host/nvidia"
+	"github.com/taintd/taintd/internal/host/pcie"
 	"github.com/taintd/taintd/probes"
 )
 
@@ -105,7 +105,7 @@ func (p *pcieProbe) expectedWidth(s *snapshot, d device, record widthRecord) (la
 
 	// The slot may have been split since. A limit below the present width is not
 	// real, and comes from a virtual machine's port.
-	for _, limit := range []int{d.gpu.MaxWidth.Value, nvidia.SlotWidth(p.env.Root, d.address)} {
+	for _, limit := range []int{d.gpu.MaxWidth.Value, pcie.SlotWidth(p.env.Root, d.address)} {
 		if limit >= present && limit < lanes {
 			lanes = limit
 		}

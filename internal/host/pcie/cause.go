@@ -45,11 +45,11 @@ func (r Route) CauseOf(log *kmsg.Log, failure probes.Event) Cause {
 	return cause
 }
 
-func (r Route) causeFrom(errors kmsg.Tally) Cause {
+func (r Route) causeFrom(tally kmsg.Tally) Cause {
 	switch {
-	case !r.carries(errors.Device):
+	case !r.carries(tally.Device):
 		return Elsewhere
-	case errors.Kind == KindFatal:
+	case tally.Kind == KindFatal:
 		return Fatal
 	default:
 		return NonFatal

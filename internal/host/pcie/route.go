@@ -10,12 +10,9 @@
 package pcie
 
 import (
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/taintd/taintd/internal/host/sysfs"
 )
 
 // AddressPattern matches a PCI address, such as "0000:3d:00.0".
@@ -44,15 +41,12 @@ func RouteOf(names []string) Route {
 }
 
 // ReadRoute returns the route to a device. It has no ports if sysfs lacks the device.
-// A device's own directory is inside that of its port:
-//
-//	/sys/devices/pci0000:17/0000:17:01.0/0000:18:00.0
 func ReadRoute(root, address string) Route {
-	dir, err := sysfs.Resolve(filepath.Join(root, "sys/bus/pci/devices", address))
+	dir, err := portDir(root, address)
 	if err != nil {
 		return Route{address}
 	}
-	ports := RouteOf(strings.Split(filepath.Dir(dir), "/"))
+	ports := RouteOf(strings.Split(dir, "/"))
 	return append(ports, address)
 }
 
