@@ -88,7 +88,7 @@ func (w *walker) sasAdapterName(host string) string {
 // With several controllers this is multipath, and only the paths are recorded.
 func (w *walker) addNVMeSubsystemNames(disk, dir string) {
 	subsystem := filepath.Dir(dir)
-	if !strings.HasPrefix(filepath.Base(subsystem), "nvme-subsys") {
+	if !isNVMeSubsystem(subsystem) {
 		return
 	}
 	var controllers []string
@@ -116,6 +116,11 @@ func (w *walker) addNVMeSubsystemNames(disk, dir string) {
 	if controllerDir, err := sysfs.Resolve(filepath.Join(subsystem, controllers[0])); err == nil {
 		w.addDriverNames(disk, controllerDir)
 	}
+}
+
+// isNVMeSubsystem reports whether a directory in sysfs is that of an NVMe subsystem.
+func isNVMeSubsystem(dir string) bool {
+	return strings.HasPrefix(filepath.Base(dir), "nvme-subsys")
 }
 
 // pathsToDisk returns the paths that an NVMe controller has to one disk.
@@ -146,31 +151,4 @@ func (s Stack) NVMeNamespaces(controller string) []string {
 		}
 	}
 	return nil
-}
-
-// IsRunning reports whether sysfs shows that one of the stack's SCSI addresses or NVMe
-// controllers works. It is false for any other name. A disk behind a dead ATA port or
-// adapter may still say "running", so its state proves nothing about those.
-func (s Stack) IsRunning(root, name string) bool {
-	if nvmeController.MatchString(name) {
-		state, _ := sysfs.String(filepath.Join(root, "sys/class/nvme", name, "state"))
-		return state == "live"
-	}
-	if !scsiAddress.MatchString(name) {
-		return false
-	}
-	return slices.ContainsFunc(s.Disks, func(disk Disk) bool {
-		return slices.Contains(s.Lower[disk.Name], name) && disk.state() == "running"
-	})
-}
-
-// IsOffline reports whether sysfs shows that the disk's driver has given up on it.
-func (d Disk) IsOffline() bool {
-	return slices.Contains([]string{"offline", "transport-offline", "dead"}, d.state())
-}
-
-// state returns the driver's word for the disk's state, or "" if there is none.
-func (d Disk) state() string {
-	state, _ := sysfs.String(filepath.Join(d.Dir, "device/state"))
-	return state
 }
