@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/taintd/taintd/internal/host/blockdev"
 	"github.com/taintd/taintd/internal/host/devmapper"
@@ -23,7 +22,7 @@ func mapperRedundancy(root string, target devmapper.Target, lower []string) arra
 	if err != nil {
 		return arrayReading{err: err}
 	}
-	if legs, found := workingLegs(root, target, array.Members, lower); found {
+	if legs, found := workingLegs(root, array, lower); found {
 		group := blockdev.Group{Members: legs, Needed: 1}
 		return arrayReading{redundancy: blockdev.Redundancy{Groups: []blockdev.Group{group}, Whole: array.Missing == 0}}
 	}
@@ -38,9 +37,8 @@ func mapperRedundancy(root string, target devmapper.Target, lower []string) arra
 
 	working := slices.Clone(lower)
 	if array.Missing > 0 {
-		health := healthLetters(target, array.Members)
 		working = slices.DeleteFunc(working, func(device string) bool {
-			return isFailedLVMMember(mapperName(root, device), health)
+			return isFailedLVMMember(mapperName(root, device), array)
 		})
 	}
 
@@ -61,8 +59,8 @@ func mapperRedundancy(root string, target devmapper.Target, lower []string) arra
 // workingLegs returns the members of a mirror target that have all of the data. Its
 // status gives each member's device number, which also tells them from the mirror's
 // log. found is false for dm-raid, and if a working member is not among lower.
-func workingLegs(root string, target devmapper.Target, members int, lower []string) (legs []string, found bool) {
-	if target.Type != "mirror" {
+func workingLegs(root string, array devmapper.Array, lower []string) (legs []string, found bool) {
+	if len(array.Numbers) == 0 {
 		return nil, false
 	}
 	names := map[string]string{}
@@ -70,12 +68,11 @@ func workingLegs(root string, target devmapper.Target, members int, lower []stri
 		number, _ := sysfs.String(filepath.Join(root, "sys/class/block", device, "dev"))
 		names[number] = device
 	}
-	numbers := strings.Fields(target.Status)[1:]
-	for place, letter := range healthLetters(target, members) {
-		if letter != 'A' && letter != 'R' {
+	for place, number := range array.Numbers {
+		if array.IsOutOfSync(place) {
 			continue
 		}
-		leg, known := names[numbers[place]]
+		leg, known := names[number]
 		if !known {
 			return nil, false
 		}
@@ -84,26 +81,13 @@ func workingLegs(root string, target devmapper.Target, members int, lower []stri
 	return legs, len(legs) > 0
 }
 
-// healthLetters returns the word of a target's status that has a letter for each member.
-func healthLetters(target devmapper.Target, members int) string {
-	for word := range strings.FieldsSeq(target.Status) {
-		if len(word) == members && strings.Trim(word, "AaDFRSU-") == "" {
-			return word
-		}
-	}
-	return ""
-}
-
 // isFailedLVMMember reports whether LVM's name for a device is that of a member
-// which is not in sync. "R" is a member that once failed a read, and has all of the data.
-func isFailedLVMMember(name, health string) bool {
+// which is not in sync.
+func isFailedLVMMember(name string, array devmapper.Array) bool {
 	groups := lvmMemberName.FindStringSubmatch(name)
 	if groups == nil {
 		return false
 	}
 	place, err := strconv.Atoi(groups[1])
-	if err != nil || place >= len(health) {
-		return false
-	}
-	return health[place] != 'A' && health[place] != 'R'
+	return err == nil && array.IsOutOfSync(place)
 }

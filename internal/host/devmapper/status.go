@@ -45,6 +45,17 @@ type Array struct {
 	Members int
 	// Missing is the number of those that are absent, failed or still being rebuilt.
 	Missing int
+	// Numbers has each member's device number, such as "253:4". Only LVM's older mirror gives them.
+	Numbers []string
+
+	// health has a letter for each member.
+	health string
+}
+
+// IsOutOfSync reports whether the array has a member in a place, and that member is not
+// known to have all of the data. "R" is a member that has it, and once failed a read.
+func (a Array) IsOutOfSync(place int) bool {
+	return place < len(a.health) && a.health[place] != 'A' && a.health[place] != 'R'
 }
 
 // IsArray reports whether the target is dm-raid, or LVM's older mirror.
@@ -87,6 +98,7 @@ func parseRAID(fields []string) (array Array, ok bool) {
 	}
 	array.Level, _, _ = strings.Cut(fields[levelField], "_")
 	array.Members = len(health)
+	array.health = health
 	array.Missing = strings.Count(health, "D") + strings.Count(health, "-")
 
 	// A first sync and a reshape also show "a". Only in a rebuild, or the wait for
@@ -119,7 +131,13 @@ func parseMirror(fields []string) (array Array, ok bool) {
 		return Array{}, false
 	}
 	alive := strings.Count(health, "A") + strings.Count(health, "R")
-	return Array{Level: typeMirror, Members: members, Missing: members - alive}, true
+	return Array{
+		Level:   typeMirror,
+		Members: members,
+		Missing: members - alive,
+		Numbers: fields[1 : 1+members],
+		health:  health,
+	}, true
 }
 
 // A PoolShortage says what a thin pool lacks.
