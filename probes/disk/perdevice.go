@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/taintd/taintd/internal/check"
-	"github.com/taintd/taintd/internal/host/blockdev"
 	"github.com/taintd/taintd/internal/host/volumes"
 	"github.com/taintd/taintd/probes"
 )
@@ -15,17 +14,10 @@ import (
 // no finding of their own.
 const wholeCheck = ""
 
-// measureDevices calls measure on the stack of devices beneath each watched
-// directory. It returns one finding for each device, sorted by subject. If there
-// is no finding at all, it returns ifNone.
-func measureDevices(env check.Env, ifNone probes.Finding, measure func(blockdev.Stack) []probes.Finding) []probes.Finding {
-	return measureBeneathVolumes(env, ifNone, func(v volumes.Volume) []probes.Finding {
-		return measure(v.Stack)
-	})
-}
-
-// measureBeneathVolumes is like measureDevices, for a check that needs more of a directory than its stack.
-func measureBeneathVolumes(env check.Env, ifNone probes.Finding, measure func(volumes.Volume) []probes.Finding) []probes.Finding {
+// measureDevices calls measure on each watched directory, for the devices beneath it.
+// It returns one finding for each device, sorted by subject. If there is no finding
+// at all, it returns ifNone.
+func measureDevices(env check.Env, ifNone probes.Finding, measure func(volumes.Volume) []probes.Finding) []probes.Finding {
 	watched := env.Volumes()
 	if len(watched) == 0 {
 		return nothingWatched()

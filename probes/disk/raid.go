@@ -50,7 +50,7 @@ func raidCheck() check.Spec {
 func newRAIDProbe(env check.Env) probes.Probe {
 	ifNone := check.Finding(probes.Skipped, "NoArray", "no watched directory is on an array")
 	return check.Func(func(context.Context) []probes.Finding {
-		return measureBeneathVolumes(env, ifNone, func(v volumes.Volume) []probes.Finding {
+		return measureDevices(env, ifNone, func(v volumes.Volume) []probes.Finding {
 			findings := measureArrays(env, v)
 			for i := range findings {
 				if findings[i].Status >= probes.Warning {

@@ -11,6 +11,7 @@ import (
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/blockdev"
 	"github.com/taintd/taintd/internal/host/sysfs"
+	"github.com/taintd/taintd/internal/host/volumes"
 	"github.com/taintd/taintd/internal/units"
 	"github.com/taintd/taintd/probes"
 )
@@ -123,9 +124,9 @@ func (s *smartState) runIsDue(now time.Duration) bool {
 func (p *smartProbe) Probe(ctx context.Context) []probes.Finding {
 	defer p.forgetGoneDisks()
 	ifNone := check.Finding(probes.Skipped, "NoDisk", "no watched directory is on a local disk")
-	return measureDevices(p.env, ifNone, func(stack blockdev.Stack) []probes.Finding {
-		findings := make([]probes.Finding, len(stack.Disks))
-		for i, disk := range stack.Disks {
+	return measureDevices(p.env, ifNone, func(v volumes.Volume) []probes.Finding {
+		findings := make([]probes.Finding, len(v.Stack.Disks))
+		for i, disk := range v.Stack.Disks {
 			findings[i] = p.measureDisk(ctx, disk)
 			findings[i].Subject = disk.Name
 			if disk.Serial != "" {
@@ -222,12 +223,12 @@ func readDiskHealth(ctx context.Context, disk blockdev.Disk, devicePath string) 
 
 // isVirtualDisk reports whether a disk is anything but a physical drive in this host.
 func isVirtualDisk(disk blockdev.Disk) bool {
-	vendor := diskAttribute(disk, "device/vendor")
-	model := diskAttribute(disk, "device/model")
-	if !physicalDiskName.MatchString(disk.Name) {
+	if !physicalDiskName.MatchString(disk.Name) || virtualDiskPath.MatchString(disk.Dir) {
 		return true
 	}
-	return virtualDiskPath.MatchString(disk.Dir) || virtualDiskModel.MatchString(vendor+" "+model)
+	vendor := diskAttribute(disk, "device/vendor")
+	model := diskAttribute(disk, "device/model")
+	return virtualDiskModel.MatchString(vendor + " " + model)
 }
 
 // smartctlDeviceType returns the value for smartctl's --device flag. Without the

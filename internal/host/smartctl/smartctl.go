@@ -46,7 +46,7 @@ func HealthAndErrors(ctx context.Context, node, deviceType string) ([]byte, erro
 	return ask(ctx, KindErrors, node, deviceType, "--log=error")
 }
 
-// ask is run, as a call that a capture records.
+// ask runs smartctl, in a call that a capture records under kind.
 func ask(ctx context.Context, kind, node, deviceType string, moreFlags ...string) ([]byte, error) {
 	output, err := intercept.Text(kind, node, func() (string, error) {
 		output, err := run(ctx, node, deviceType, moreFlags...)
