@@ -13,6 +13,14 @@ import (
 	"github.com/taintd/taintd/probes"
 )
 
+// The reasons of disk.errors's faults.
+const (
+	reasonIOErrors = "IOErrors"
+	reasonCorrupt  = "FilesystemCorrupt"
+	reasonRemoved  = "DeviceRemoved"
+	reasonRecorded = "ErrorsRecorded"
+)
+
 // endOfLog is a position after every line of the kernel log.
 const endOfLog uint64 = math.MaxUint64
 
@@ -66,28 +74,28 @@ func errorsManual() check.Manual {
 			"Trouble that [an array absorbs](#arrays) is at most a warning.",
 		Reasons: []check.Reason{
 			{
-				Name:   "IOErrors",
+				Name:   reasonIOErrors,
 				Status: "warning, critical",
 				Remedy: probes.RemedyNone,
 				When: "failed requests, lost writes, repeated time-outs, aborts and resets of a disk, controller or link, or a filesystem that halted; " +
 					"only a warning for a non-fatal PCIe error that the kernel could not recover from",
 			},
 			{
-				Name:     "FilesystemCorrupt",
+				Name:     reasonCorrupt,
 				Status:   "critical, latched",
 				Remedy:   probes.RemedyNone,
 				Stronger: "`replace` in a Kubernetes directory, or with a removed device",
 				When:     "ext4, XFS or btrfs found damaged metadata; file data that a btrfs scrub cannot repair counts as `IOErrors`",
 			},
 			{
-				Name:   "DeviceRemoved",
+				Name:   reasonRemoved,
 				Status: "critical, latched",
 				Remedy: probes.RemedyReplace,
 				When: "the kernel gave up on a disk, its controller or its array, or could not recover from a fatal PCIe error above it; " +
 					"only a warning, and not latched, if an array does without the disk",
 			},
 			{
-				Name:   "ErrorsRecorded",
+				Name:   reasonRecorded,
 				Status: "warning",
 				Remedy: probes.RemedyNone,
 				When:   "ext4 has counted errors since it was last checked, in this boot or an earlier one",
@@ -208,40 +216,4 @@ func poolErrorEvidence(env check.Env, pool string) probes.Evidence {
 		lines = linesAbout(env.Log, pool, kindPoolFailed)
 	}
 	return warningEvidence(env, "pool", "a member of the pool has I/O errors; see zpool status", lines)
-}
-
-// corruptionEvidence returns the lines about damaged metadata. One line latches the fault.
-func corruptionEvidence(env check.Env, v volumes.Volume, devices *deviceHistory, lastMount uint64) probes.Evidence {
-	const reason = "FilesystemCorrupt"
-
-	kinds := []string{kindCorrupt, kindScrubGaveUp}
-	if env.Held(v.Path) == reason {
-		// A reboot empties the kernel log, and the latch would then clear. It
-		// stays if ext4 says at the next mount that the errors are still there.
-		kinds = append(kinds, kindUnrepaired)
-	}
-	lines := devices.linesAfter(env.Log, 0, kinds...)
-	lines = slices.DeleteFunc(lines, func(line logLine) bool {
-		return line.kind == kindScrubGaveUp && !scrubNamedMetadata(env, line)
-	})
-	return probes.Evidence{
-		Source:   "corrupt",
-		Reason:   reason,
-		Message:  adviceWithLastLine("the filesystem is damaged; unmount and repair it", lines),
-		Events:   eventsOf(lines),
-		Critical: 1,
-		Repaired: lastCleanMount(env.Log, v.Stack.Top, lastMount),
-	}
-}
-
-// scrubNamedMetadata reports whether the block that a scrub gave up on is metadata.
-// Only a line just before or after tells. Bad data proves no damage, because a pod
-// can make some by changing its buffer during a direct write.
-func scrubNamedMetadata(env check.Env, gaveUp logLine) bool {
-	for _, event := range env.Log.Series(kindScrubMetadata, gaveUp.device).Events {
-		if (event.At - gaveUp.At).Abs() <= maxBurstGap {
-			return true
-		}
-	}
-	return false
 }

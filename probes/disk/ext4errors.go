@@ -40,7 +40,7 @@ func recordedErrorsFinding(env check.Env, v volumes.Volume, lastMount uint64) (p
 	if count == 0 || recordsOnlyShortages(dir) {
 		return probes.Finding{}, false
 	}
-	return check.Finding(probes.Warning, "ErrorsRecorded",
+	return check.Finding(probes.Warning, reasonRecorded,
 		"ext4 on %s has counted %d error(s) since it was last checked; unmount it and run e2fsck -f", device, count), true
 }
 
@@ -63,7 +63,7 @@ func loggedRecordFinding(env check.Env, device string, lastMount uint64) (probes
 	if reminders.Last() <= lastMount {
 		return probes.Finding{}, false
 	}
-	return check.Finding(probes.Warning, "ErrorsRecorded",
+	return check.Finding(probes.Warning, reasonRecorded,
 		"ext4 has counted errors since it was last checked; unmount it and run e2fsck -f (kernel: %s)", reminders.Text), true
 }
 

@@ -17,15 +17,20 @@ const (
 	minTimedOutCommands = 5
 )
 
+// noteSharedControllers records which of the controllers with recent time-outs also
+// serve a namespace that is not watched.
+func (h *deviceHistory) noteSharedControllers(env check.Env, lines []logLine) {
+	for _, line := range linesOfKind(lines, kindTimeout) {
+		noted := h.sharedAt[line.device] == h.updatedAt
+		if !noted && inWindow(env, line.Event) && servesUnwatchedNamespace(env, h, line.device) {
+			h.sharedAt[line.device] = h.updatedAt
+		}
+	}
+}
+
 // withoutHarmlessTimeouts removes the time-outs that may be those of a pod's own
 // volume, and all of them if too few are left.
 func withoutHarmlessTimeouts(env check.Env, devices *deviceHistory, lines []logLine) []logLine {
-	for _, line := range linesOfKind(lines, kindTimeout) {
-		seenNow := devices.sharedAt[line.device] == devices.updatedAt
-		if !seenNow && inWindow(env, line.Event) && servesUnwatchedNamespace(env, devices, line.device) {
-			devices.sharedAt[line.device] = devices.updatedAt
-		}
-	}
 	// The line names only the controller. It stays in doubt after the pod's volume is detached.
 	lines = slices.DeleteFunc(lines, func(line logLine) bool {
 		sharedAt, shared := devices.sharedAt[line.device]

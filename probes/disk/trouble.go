@@ -9,11 +9,6 @@ import (
 	"github.com/taintd/taintd/probes"
 )
 
-const (
-	reasonIOErrors = "IOErrors"
-	reasonRemoved  = "DeviceRemoved"
-)
-
 // troubleKinds are the kinds of line that readTrouble sorts.
 var troubleKinds = slices.Concat(failureKinds, []string{
 	kindPathFailed, kindPortUnrecovered, kindRemoved, kindScrubGaveUp, kindScrubMetadata,
@@ -49,6 +44,7 @@ func readTrouble(env check.Env, v volumes.Volume, devices *deviceHistory, lastMo
 	lastRepair := max(lastMount, lastPosition(env.Log, v.Stack.Arrays, kindRebuilt))
 
 	lines := devices.linesAfter(env.Log, lastRepair, troubleKinds...)
+	devices.noteSharedControllers(env, lines)
 	lines = resolveKinds(env, devices, lines)
 	arrays := newMirrors(env, v, devices)
 	arrays.judge(lines)
