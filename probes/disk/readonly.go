@@ -18,6 +18,11 @@ func mountIsReadOnly(v volumes.Volume) bool {
 	return mounts.HasOption(v.Mount.Options, "ro")
 }
 
+// hostMountIsReadOnly is mountIsReadOnly for a mount of the host's, and false for one of the agent's own.
+func hostMountIsReadOnly(v volumes.Volume) bool {
+	return mountIsReadOnly(v) && !v.OwnMount
+}
+
 // isKubernetesDirectory reports whether a part of Kubernetes, such as the kubelet
 // or the container runtime, uses the directory.
 func isKubernetesDirectory(v volumes.Volume) bool {

@@ -15,6 +15,8 @@ import (
 // that returns a finding and a bool returns true in such a case, along with the
 // finding that says why.
 
+const reasonNoPermission = "NoPermission"
+
 // staleAfter is how long a call may hang before the result of the call before it
 // no longer describes the present.
 const staleAfter = 30 * time.Second
@@ -105,7 +107,7 @@ func cannotJudgeUsage(env check.Env, v volumes.Volume, total uint64) (probes.Fin
 
 	// A read-only filesystem may be full by design. A read-only mount is no sign of
 	// that if Kubernetes uses the directory, or if the mount is the agent's own.
-	readOnlyOnHost := mountIsReadOnly(v) && !isKubernetesDirectory(v) && !v.OwnMount
+	readOnlyOnHost := hostMountIsReadOnly(v) && !isKubernetesDirectory(v)
 	if neverWritten(env, v) || filesystemIsReadOnly(v) || readOnlyOnHost {
 		return check.Finding(probes.Skipped, "ReadOnlyMount", "the filesystem is read-only"), true
 	}
@@ -118,7 +120,7 @@ func cannotJudgeUsage(env check.Env, v volumes.Volume, total uint64) (probes.Fin
 // failedCallFinding returns the finding for an error that is no sign of a failing disk.
 func failedCallFinding(err error) probes.Finding {
 	if errors.Is(err, fs.ErrPermission) {
-		return check.Finding(probes.Unknown, "NoPermission", "%v; run as root", err)
+		return check.Finding(probes.Unknown, reasonNoPermission, "%v; run as root", err)
 	}
 	return check.Unreadable(err)
 }

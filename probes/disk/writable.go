@@ -15,6 +15,13 @@ import (
 	"github.com/taintd/taintd/probes"
 )
 
+// The reasons of disk.writable's findings.
+const (
+	reasonReadOnly         = "ReadOnly"
+	reasonFilesystemFailed = "FilesystemFailed"
+	reasonReadOnlyView     = "ReadOnlyView"
+)
+
 // firstMapperStatusWait is how long a fault that is found at the start waits to
 // learn whether a thin pool is full.
 const firstMapperStatusWait = time.Second
@@ -41,14 +48,14 @@ func writableCheck() check.Spec {
 				"See [read-only mounts](#read-only-mounts) for those that are meant to be.",
 			Reasons: []check.Reason{
 				{
-					Name:     "ReadOnly",
+					Name:     reasonReadOnly,
 					Status:   "critical, fatal",
 					Remedy:   probes.RemedyNone,
 					Stronger: "`reboot` in the kubelet's or the runtime's directory, but not on a network filesystem, a full thin pool or a read-only bind mount",
 					When:     "the filesystem has turned read-only",
 				},
 				{
-					Name:     "FilesystemFailed",
+					Name:     reasonFilesystemFailed,
 					Status:   "critical, fatal",
 					Remedy:   probes.RemedyNone,
 					Stronger: "`reboot` likewise; `replace` for a dead controller",
@@ -107,8 +114,8 @@ func rebootWouldMend(v volumes.Volume, finding probes.Finding) bool {
 	if v.Mount.Network() {
 		return false
 	}
-	filesystemIsSound := finding.Reason == "ReadOnly" && !filesystemIsReadOnly(v) && !mounts.HasOption(v.Mount.SuperOptions, "emergency_ro")
-	boundReadOnly := filesystemIsSound && mountIsReadOnly(v) && !v.OwnMount
+	filesystemIsSound := finding.Reason == reasonReadOnly && !filesystemIsReadOnly(v) && !mounts.HasOption(v.Mount.SuperOptions, "emergency_ro")
+	boundReadOnly := filesystemIsSound && hostMountIsReadOnly(v)
 	return !boundReadOnly
 }
 
@@ -129,7 +136,8 @@ func measureWritable(env check.Env, v volumes.Volume, bootID string, readFstab f
 	var fstab string
 	if _, failed := judgeFailure(v); !failed && mountIsReadOnly(v) {
 		var ok bool
-		if fstab, ok = readFstab(); !ok {
+		fstab, ok = readFstab()
+		if !ok {
 			return check.Waiting()
 		}
 	}
@@ -169,11 +177,11 @@ func measureWritable(env check.Env, v volumes.Volume, bootID string, readFstab f
 func judgeFailure(v volumes.Volume) (probes.Finding, bool) {
 	switch {
 	case mounts.HasOption(v.Mount.SuperOptions, "emergency_ro"):
-		return unwritableFinding(v, "ReadOnly", "turned read-only after an error"), true
+		return unwritableFinding(v, reasonReadOnly, "turned read-only after an error"), true
 	case mounts.HasOption(v.Mount.SuperOptions, "shutdown"):
-		return unwritableFinding(v, "FilesystemFailed", "is shut down"), true
+		return unwritableFinding(v, reasonFilesystemFailed, "is shut down"), true
 	case volumes.Broken(v.Stat.Err) && v.Stat.Delayed < staleAfter:
-		return unwritableFinding(v, "FilesystemFailed", fmt.Sprintf("fails (%v)", v.Stat.Err)), true
+		return unwritableFinding(v, reasonFilesystemFailed, fmt.Sprintf("fails (%v)", v.Stat.Err)), true
 	default:
 		return probes.Finding{}, false
 	}
@@ -189,7 +197,7 @@ func judgeWithoutWrite(env check.Env, v volumes.Volume, fstab string, acceptedWr
 	case mountIsReadOnly(v) && !meantForWrites(env, v, fstab, acceptedWrites):
 		return meantReadOnlyFinding(), true
 	case filesystemIsReadOnly(v):
-		return unwritableFinding(v, "ReadOnly", "has turned read-only"), true
+		return unwritableFinding(v, reasonReadOnly, "has turned read-only"), true
 	default:
 		return probes.Finding{}, false
 	}
@@ -198,7 +206,7 @@ func judgeWithoutWrite(env check.Env, v volumes.Volume, fstab string, acceptedWr
 // judgeWrite returns the finding that follows from the latest synced write.
 func judgeWrite(env check.Env, v volumes.Volume) probes.Finding {
 	if disk, hangs := hangsOnDeadController(env, v); hangs {
-		finding := check.Finding(probes.Critical, "FilesystemFailed",
+		finding := check.Finding(probes.Critical, reasonFilesystemFailed,
 			"%s on %s hangs, because the NVMe controller of %s is dead; power-cycle the host, or replace the drive",
 			v.Mount.Type, v.Mount.Source, disk)
 		// A reboot does not cut the drive's power, and the host may not come back without it.
@@ -219,12 +227,12 @@ func judgeWrite(env check.Env, v volumes.Volume) probes.Finding {
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
 		return check.Healthy("the filesystem answers, but has no room for a write; see disk.space and disk.inodes")
 	case errors.Is(err, syscall.EROFS) && readOnlyForAgentAlone(v):
-		return check.Finding(probes.Unknown, "ReadOnlyView",
+		return check.Finding(probes.Unknown, reasonReadOnlyView,
 			"the agent's own mount of this directory is read-only, so it cannot try a write; mount it read-write")
 	case errors.Is(err, syscall.EROFS):
-		return unwritableFinding(v, "ReadOnly", "refuses writes as read-only")
+		return unwritableFinding(v, reasonReadOnly, "refuses writes as read-only")
 	case volumes.Broken(err):
-		return unwritableFinding(v, "FilesystemFailed", fmt.Sprintf("fails a small write (%v)", err))
+		return unwritableFinding(v, reasonFilesystemFailed, fmt.Sprintf("fails a small write (%v)", err))
 	default:
 		return failedCallFinding(err)
 	}
@@ -233,8 +241,7 @@ func judgeWrite(env check.Env, v volumes.Volume) probes.Finding {
 // readOnlyForAgentAlone reports whether the agent sees a directory as read-only,
 // with no sign that the host does. A container's read-only volume is such a case.
 func readOnlyForAgentAlone(v volumes.Volume) bool {
-	readOnlyOnHost := mountIsReadOnly(v) && !v.OwnMount
-	return v.ReadOnlyView && !readOnlyOnHost
+	return v.ReadOnlyView && !hostMountIsReadOnly(v)
 }
 
 // agentMayNotWrite reports whether a finding from judgeWrite says that stat works,
@@ -243,7 +250,7 @@ func agentMayNotWrite(v volumes.Volume, finding probes.Finding) bool {
 	if v.Stat.Err != nil {
 		return false
 	}
-	return finding.Reason == "ReadOnlyView" || finding.Reason == "NoPermission"
+	return finding.Reason == reasonReadOnlyView || finding.Reason == reasonNoPermission
 }
 
 // unwritableFinding returns the finding for a fault. symptom completes a sentence
