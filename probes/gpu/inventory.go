@@ -119,7 +119,7 @@ func (inv inventory) partsBehindHostFault(s *snapshot, f probes.Finding) []probe
 			parts = append(parts, inv.partAt(d.address))
 		}
 	}
-	if len(parts) > 0 || f.Reason != "GPUMissing" {
+	if len(parts) > 0 || f.Reason != reasonGPUMissing {
 		return parts
 	}
 	for _, address := range slices.Sorted(maps.Keys(inv.GPUs)) {

@@ -168,10 +168,7 @@ func (m *monitor) anyCheckNeedsNVML(settings *check.Settings) bool {
 // nvmlTimeout returns how long NVML may be silent before it counts as hung.
 func nvmlTimeout(settings *check.Settings) time.Duration {
 	timeout := settings.Limits[driverCheckName]["timeout"].Duration
-	if timeout < busyRefreshInterval {
-		return busyRefreshInterval
-	}
-	return timeout
+	return max(timeout, busyRefreshInterval)
 }
 
 // updateSnapshot builds a new snapshot and wakes the checks, if the inputs have changed.

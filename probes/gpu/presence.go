@@ -10,7 +10,10 @@ import (
 	"github.com/taintd/taintd/probes"
 )
 
-const presenceCheckName = "gpu.presence"
+const (
+	presenceCheckName = "gpu.presence"
+	reasonGPUMissing  = "GPUMissing"
+)
 
 func presenceCheck(m *monitor) check.Spec {
 	return check.Spec{
@@ -37,7 +40,7 @@ func presenceCheck(m *monitor) check.Spec {
 					When:     "NVML says that a GPU is lost or needs a reset, or one GPU [refuses its handle](gpus.md#lost-gpus) while another answers",
 				},
 				{
-					Name:     "GPUMissing",
+					Name:     reasonGPUMissing,
 					Status:   "critical",
 					Remedy:   probes.RemedyNone,
 					Stronger: "`reboot` if the driver has the GPU; `replace` if it has left the bus",
@@ -120,9 +123,7 @@ func judgeGPUCount(env check.Env, s *snapshot) probes.Finding {
 		f.Values = values
 	}
 
-	if count > mostSeen {
-		mostSeen = count
-	}
+	mostSeen = max(mostSeen, count)
 	if mostSeen > 0 {
 		f.Memo = strconv.Itoa(mostSeen)
 	}
@@ -206,9 +207,9 @@ func notInNVMLFinding(s *snapshot, problem string) probes.Finding {
 	// A card that the driver does not support has no driver after a reboot either.
 	withDriver := len(s.bus.ForNVML) - s.bus.Unbound
 	if len(s.nvmlDevices) >= withDriver {
-		return check.Finding(probes.Critical, "GPUMissing", "%s; no driver has taken it, so read the kernel log for the cause", problem)
+		return check.Finding(probes.Critical, reasonGPUMissing, "%s; no driver has taken it, so read the kernel log for the cause", problem)
 	}
-	f := check.Finding(probes.Critical, "GPUMissing", "%s; look for Xid lines in the kernel log, then %s", problem, adviceReboot)
+	f := check.Finding(probes.Critical, reasonGPUMissing, "%s; look for Xid lines in the kernel log, then %s", problem, adviceReboot)
 	f.Remedy = probes.RemedyReboot
 	return f
 }
@@ -219,12 +220,12 @@ func notInNVMLFinding(s *snapshot, problem string) probes.Finding {
 func tooFewGPUsFinding(count, expected, mostSeen int) probes.Finding {
 	problem := fmt.Sprintf("the host has %d GPUs, and gpu.expected is %d", count, expected)
 	if count >= mostSeen {
-		return check.Finding(probes.Critical, "GPUMissing", "%s; check that setting, then look for the GPU with lspci", problem)
+		return check.Finding(probes.Critical, reasonGPUMissing, "%s; check that setting, then look for the GPU with lspci", problem)
 	}
 	if count >= expected {
 		problem = fmt.Sprintf("the host has %d GPUs, and once had %d (if that is meant, run taintd clear)", count, mostSeen)
 	}
-	f := check.Finding(probes.Critical, "GPUMissing", "%s; power-cycle the host, then reseat or %s", problem, adviceReplace)
+	f := check.Finding(probes.Critical, reasonGPUMissing, "%s; power-cycle the host, then reseat or %s", problem, adviceReplace)
 	f.Remedy = probes.RemedyReplace
 	return f
 }

@@ -52,7 +52,7 @@ func recoveryCheck(m *monitor) check.Spec {
 // judgeRecovery reports the recovery action that the driver asks for on a GPU.
 func judgeRecovery(_ *snapshot, d device) probes.Finding {
 	recovery := d.gpu.Recovery
-	if f, ok := findingIfUnmeasured("a recovery action", recovery.Code); ok {
+	if f, unmeasured := findingIfUnmeasured("a recovery action", recovery.Code); unmeasured {
 		return f
 	}
 	f := judgeRecoveryAction(recovery.Value)

@@ -3,7 +3,6 @@ package gpu
 import (
 	"time"
 
-	"github.com/taintd/taintd/internal/backoff"
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/kmsg"
 	"github.com/taintd/taintd/internal/host/nvidia"
@@ -91,7 +90,11 @@ func (s *schedule) onPollEnded(p *poll, now time.Duration, busHasGPUs bool) {
 		s.delay = s.interval
 		return
 	}
-	s.retryDelay = nextRetryDelay(s.retryDelay, s.interval)
+	if s.retryDelay == 0 {
+		s.retryDelay = firstRetryDelay
+	} else {
+		s.retryDelay = min(2*s.retryDelay, s.interval)
+	}
 	s.delay = s.retryDelay
 }
 
@@ -107,19 +110,6 @@ func regularInterval(gpus []*nvidia.GPU, busHasGPUs bool) time.Duration {
 		return noGPUPollInterval
 	}
 	return pollInterval
-}
-
-// nextRetryDelay returns the delay that comes after previous, which is 0 at the
-// first failure. The limit can change from one poll to the next, so a new Backoff
-// is made each time.
-func nextRetryDelay(previous, limit time.Duration) time.Duration {
-	if previous == 0 {
-		return firstRetryDelay
-	}
-	delays := backoff.Doubling(previous, limit)
-	// The first step is the previous delay.
-	delays.Step()
-	return delays.Step()
 }
 
 // triggerFromLog examines the new lines in the kernel log, and brings the next poll
@@ -157,9 +147,7 @@ func (s *schedule) tryTrigger(key seriesKey, settings check.GPUSettings, now tim
 	if key.isError() && key.rule(settings).Class == check.XidIgnore {
 		// Harmless lines are limited further. They keep to the host's own interval,
 		// all GPUs count as one, and so do all the codes that are not in the table.
-		if s.interval > interval {
-			interval = s.interval
-		}
+		interval = max(interval, s.interval)
 		key.address = ""
 		if !key.inTable() {
 			key.code = 0

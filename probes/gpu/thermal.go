@@ -45,7 +45,7 @@ func judgeThermal(_ *snapshot, d device) probes.Finding {
 }
 
 func judgeSlowdown(gpu *nvidia.GPU) probes.Finding {
-	if f, ok := findingIfUnmeasured("slowdowns", gpu.Slowdown.Code); ok {
+	if f, unmeasured := findingIfUnmeasured("slowdowns", gpu.Slowdown.Code); unmeasured {
 		return f
 	}
 	atTemperature := ""

@@ -39,25 +39,25 @@ func xidCheck(m *monitor) check.Spec {
 				"[GPUs](gpus.md#xids) has the class of each code, and how to change it. Harmless and unlisted codes are only counted.",
 			Reasons: []check.Reason{
 				{
-					Name:   "XidNeedsReset",
+					Name:   reasonXidNeedsReset,
 					Status: "critical, latched",
 					Remedy: probes.RemedyReset,
 					When:   "the code's class is `reset`",
 				},
 				{
-					Name:   "XidNeedsReboot",
+					Name:   reasonXidNeedsReboot,
 					Status: "critical, latched",
 					Remedy: probes.RemedyReboot,
 					When:   "it is `reboot`, a PCIe error was not recovered from, or the driver asks for a reboot",
 				},
 				{
-					Name:   "XidNeedsReplacement",
+					Name:   reasonXidNeedsReplacement,
 					Status: "critical, latched",
 					Remedy: probes.RemedyReplace,
 					When:   "it is `replace`",
 				},
 				{
-					Name:   "XidWarning",
+					Name:   reasonXidWarning,
 					Status: "warning",
 					Remedy: probes.RemedyNone,
 					When:   "it is `warn`, or a non-fatal PCIe error reached the GPU within an hour",
@@ -241,6 +241,7 @@ func (p *xidProbe) uuidFromLog(tallies []kmsg.Tally) string {
 // of its faults, with the most severe last.
 func (p *xidProbe) collectEvidence(s *snapshot, d device, tallies []kmsg.Tally, lines repairLines) []probes.Evidence {
 	records := p.repairs.ensureDevice(d.address)
+	gpu := gpuShowingRepair(s, d)
 	var evidence []probes.Evidence
 	notInLog := maps.Clone(records)
 	for _, tally := range tallies {
@@ -260,7 +261,6 @@ func (p *xidProbe) collectEvidence(s *snapshot, d device, tallies []kmsg.Tally, 
 		// The recorded fault may be repaired by now. If so, the next line after
 		// that repair is a new fault, which may be repaired too.
 		series := p.env.Log.Series(tally.Kind, tally.Device)
-		gpu := gpuShowingRepair(s, d)
 		record.updateRepair(gpu, lines)
 		record.moveToNextFault(series.Events)
 		record.updateRepair(gpu, lines)
@@ -274,7 +274,7 @@ func (p *xidProbe) collectEvidence(s *snapshot, d device, tallies []kmsg.Tally, 
 		key := parseSource(source)
 		rule := key.rule(p.env.Settings().GPU)
 		record := records[source]
-		record.updateRepair(gpuShowingRepair(s, d), lines)
+		record.updateRepair(gpu, lines)
 		records[source] = record
 		evidence = append(evidence, seriesEvidence(key, rule, d, kmsg.Series{}, record.Repaired)...)
 	}

@@ -20,7 +20,7 @@ import (
 //	pcieport 0000:00:03.1: AER: device recovery failed
 const (
 	// aerDeviceFailed matches a line that names a GPU or an NVSwitch which cannot recover.
-	aerDeviceFailed = `nvidia(?:-nvswitch)? ([[:xdigit:]]{4,8}:[[:xdigit:]]{2}:[[:xdigit:]]{2})(?:\.[0-7])?` + pcie.FailurePattern
+	aerDeviceFailed = `nvidia(?:-nvswitch)? (` + loggedAddress + `)(?:\.[0-7])?` + pcie.FailurePattern
 
 	// nonFatalRecovery bounds the time from a non-fatal error to the end of its
 	// recovery, which resets nothing.

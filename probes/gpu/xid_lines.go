@@ -48,6 +48,9 @@ const (
 	kindUUID = kindPrefix + "uuid"
 )
 
+// loggedAddress matches a PCI address up to its function, which the driver mostly leaves out.
+const loggedAddress = `[[:xdigit:]]{4,8}:[[:xdigit:]]{2}:[[:xdigit:]]{2}`
+
 // pciDomainDigits is the least number of digits in the domain of an address in sysfs.
 const pciDomainDigits = 4
 
@@ -67,7 +70,7 @@ const pciDomainDigits = 4
 // The first rule that matches wins, so the special cases come first.
 func logRules() []kmsg.Rule {
 	const (
-		address = `(?P<device>[[:xdigit:]]{4,8}:[[:xdigit:]]{2}:[[:xdigit:]]{2})(?:\.[0-7])?`
+		address = `(?P<device>` + loggedAddress + `)(?:\.[0-7])?`
 		xid     = `NVRM: Xid \((?:PCI:)?` + address + `(?: GPU-I:\d+)?(?: GPU-CI:\d+)?\): `
 		sxid    = `nvidia-nvswitch\d+: SXid \((?:PCI:)?` + address + `\): (?P<code>\d{1,6}), `
 

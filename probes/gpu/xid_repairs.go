@@ -90,9 +90,7 @@ func findRepairLines(tallies []kmsg.Tally, moduleLoaded uint64) repairLines {
 	for _, tally := range tallies {
 		switch tally.Kind {
 		case kindAsksReset, kindAsksReboot:
-			if tally.Last > lines.recoveryRequested {
-				lines.recoveryRequested = tally.Last
-			}
+			lines.recoveryRequested = max(lines.recoveryRequested, tally.Last)
 		case kindRecovered:
 			lines.recovered = tally.Last
 		}
@@ -123,9 +121,7 @@ func (r *faultRecord) moveToNextFault(events []probes.Event) {
 // but in the log. The driver must first have shown the need for a reset and then
 // have stopped showing it, or else it must have been loaded again.
 func (r *faultRecord) updateRepair(d device, lines repairLines) {
-	if lines.recovered > r.Repaired {
-		r.Repaired = lines.recovered
-	}
+	r.Repaired = max(r.Repaired, lines.recovered)
 	// A poll that began before the fault says nothing about it.
 	polled := d.pollStart.logPosition
 	if r.isRepaired() || polled < r.Line {
