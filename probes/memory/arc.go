@@ -66,8 +66,5 @@ func parseARC(data string) (uint64, error) {
 	if !hasSize || !hasMinimum {
 		return 0, errors.New("size or c_min is missing, malformed or cut short")
 	}
-	if size < minimum {
-		return 0, nil
-	}
-	return size - minimum, nil
+	return saturatingSub(size, minimum), nil
 }

@@ -33,7 +33,7 @@ func dimmsInLine(line string) []probes.Part {
 func worstDIMM(root, counter string) []probes.Part {
 	var worst string
 	var highest uint64
-	controllers := filepath.Join(root, "sys/devices/system/edac/mc")
+	controllers := filepath.Join(root, edacDir)
 	for _, controller := range sysfs.Names(controllers) {
 		for _, name := range sysfs.Names(filepath.Join(controllers, controller)) {
 			if !strings.HasPrefix(name, "dimm") && !strings.HasPrefix(name, "rank") {

@@ -8,6 +8,9 @@ import (
 	"github.com/taintd/taintd/internal/host/sysfs"
 )
 
+// edacDir has a directory for each memory controller.
+const edacDir = "sys/devices/system/edac/mc"
+
 // edacCounts are the memory errors that the kernel's EDAC drivers have counted
 // since boot, added up over all memory controllers.
 type edacCounts struct {
@@ -22,7 +25,7 @@ type edacCounts struct {
 // readEDAC adds up the counters of the controllers mc0, mc1 and so on. Each
 // counter is a file that holds one number.
 func readEDAC(root string) (edacCounts, error) {
-	dir := filepath.Join(root, "sys/devices/system/edac/mc")
+	dir := filepath.Join(root, edacDir)
 	var counts edacCounts
 	for _, name := range sysfs.Names(dir) {
 		if !strings.HasPrefix(name, "mc") {

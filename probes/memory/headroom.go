@@ -70,14 +70,11 @@ func (r *headroomReader) read() (headroom, error) {
 		return headroom{}, err
 	}
 
-	memory := headroom{
-		available: info["MemAvailable"] + reclaimableARC,
-		usable:    total - hugepages,
-	}
-	if memory.available > memory.usable {
-		memory.available = memory.usable
-	}
-	return memory, nil
+	usable := total - hugepages
+	return headroom{
+		available: min(info["MemAvailable"]+reclaimableARC, usable),
+		usable:    usable,
+	}, nil
 }
 
 // refreshLayout reads the layout again if MemTotal has changed.
