@@ -14,7 +14,6 @@ import (
 	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/host/kmsg"
 	"github.com/taintd/taintd/internal/host/volumes"
-	"github.com/taintd/taintd/internal/text"
 	"github.com/taintd/taintd/probes"
 )
 
@@ -201,23 +200,6 @@ func (r *Runner) Runs() []Run {
 		runs = append(runs, w.lastRun)
 	}
 	return runs
-}
-
-// recall returns what the agent has stored for a check and a subject. It is stored
-// under the subject as findings have it, which is after sanitize.
-func (r *Runner) recall(checkName, subject string) (memo, held string) {
-	return r.nodeInfo.Load().Recall(checkName, text.Plain(subject))
-}
-
-// isFaulty reports whether any check holds a fault against a subject.
-func (r *Runner) isFaulty(subject string) bool {
-	for _, w := range r.allWorkers() {
-		_, held := r.recall(w.spec.Name, subject)
-		if held != "" {
-			return true
-		}
-	}
-	return false
 }
 
 func (r *Runner) isDisabled(w *worker) bool {

@@ -7,20 +7,12 @@ import (
 	"time"
 
 	"github.com/taintd/taintd/internal/check"
-	"github.com/taintd/taintd/internal/host/volumes"
-	"github.com/taintd/taintd/internal/text"
 	"github.com/taintd/taintd/probes"
 )
 
-const (
-	// probeTimeout is how long a probe may run before its last findings are stale.
-	// A custom check gets its own time-out on top of this.
-	probeTimeout = 30 * time.Second
-	// maxMessageLength is the length to which a finding's messages are cut.
-	maxMessageLength = 400
-	// maxPartFieldLength is the same for each field of a part.
-	maxPartFieldLength = 100
-)
+// probeTimeout is how long a probe may run before its last findings are stale.
+// A custom check gets its own time-out on top of this.
+const probeTimeout = 30 * time.Second
 
 // A worker is one check's probe and its latest findings.
 type worker struct {
@@ -56,39 +48,6 @@ func (r *Runner) newWorker(spec check.Spec) *worker {
 	w.probe = spec.New(r.newEnv(w))
 	w.dropFindings()
 	return w
-}
-
-// newEnv returns all that a worker's probe may use of the host and the Node.
-func (r *Runner) newEnv(w *worker) check.Env {
-	return check.Env{
-		Name:     w.spec.Name,
-		Root:     r.root,
-		Log:      r.log,
-		Settings: r.settings.Load,
-		Now:      r.now,
-		Volumes: func() []volumes.Volume {
-			return r.volumes.Volumes(r.isFaulty)
-		},
-		ReadFile: r.volumes.ReadFile,
-		Memo: func(subject string) string {
-			memo, _ := r.recall(w.spec.Name, subject)
-			return memo
-		},
-		Held: func(subject string) string {
-			_, held := r.recall(w.spec.Name, subject)
-			return held
-		},
-		Label: func(key string) string {
-			return r.nodeInfo.Load().Labels[key]
-		},
-		Conditions: func() (map[string]check.Condition, error) {
-			info := r.nodeInfo.Load()
-			return info.Conditions, info.NodeErr
-		},
-		Wake: func() {
-			w.wakeUp()
-		},
-	}
 }
 
 // wakeUp has the worker call its probe without waiting for its period.
@@ -128,43 +87,6 @@ func (w *worker) currentFindings() []probes.Finding {
 	}
 	hung := check.Finding(probes.Unknown, "NoAnswer", "the probe has not returned for %s", waited.Truncate(time.Second))
 	return w.sanitize([]probes.Finding{hung})
-}
-
-// sanitize puts the check's name in each finding, and makes text from the host
-// safe to show anywhere. It changes the findings in place, and returns them.
-func (w *worker) sanitize(findings []probes.Finding) []probes.Finding {
-	for i := range findings {
-		finding := &findings[i]
-		finding.Check = w.spec.Name
-		finding.Subject = text.Plain(finding.Subject)
-		finding.Message = sanitizeMessage(finding.Message)
-		finding.Parts = sanitizeParts(finding.Parts)
-		if finding.Notice != nil {
-			finding.Notice.Message = sanitizeMessage(finding.Notice.Message)
-		}
-		for j := range finding.Evidence {
-			evidence := &finding.Evidence[j]
-			evidence.Message = sanitizeMessage(evidence.Message)
-			evidence.Parts = sanitizeParts(evidence.Parts)
-		}
-	}
-	return findings
-}
-
-func sanitizeMessage(message string) string {
-	return text.Cut(text.Plain(message), maxMessageLength)
-}
-
-// sanitizeParts returns a copy, since a probe may keep the parts for its next call.
-func sanitizeParts(parts []probes.Part) []probes.Part {
-	parts = slices.Clone(parts)
-	for i := range parts {
-		part := &parts[i]
-		part.Place = text.Cut(text.Plain(part.Place), maxPartFieldLength)
-		part.UUID = text.Cut(text.Plain(part.UUID), maxPartFieldLength)
-		part.Serial = text.Cut(text.Plain(part.Serial), maxPartFieldLength)
-	}
-	return parts
 }
 
 // callProbe calls the probe, and turns a panic into an unknown finding. A
