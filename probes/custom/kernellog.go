@@ -35,7 +35,7 @@ func kernelLogCheck(d check.Definition) check.Spec {
 // measureKernelLog returns a finding with the matching lines as its evidence. The
 // policy counts them, and turns the finding into a fault.
 func measureKernelLog(env check.Env, d check.Definition) probes.Finding {
-	lines, finding, readable := searchKernelLog(env, d)
+	lines, finding, readable := matchingLines(env, d)
 	if !readable {
 		return finding
 	}
@@ -58,9 +58,9 @@ func measureKernelLog(env check.Env, d check.Definition) probes.Finding {
 	return finding
 }
 
-// searchKernelLog returns the matching lines, and the finding for when they are too
+// matchingLines returns the matching lines, and the finding for when they are too
 // few to count. That is healthy, or unknown if the search has not seen every line in the window.
-func searchKernelLog(env check.Env, d check.Definition) (lines kmsg.Matches, finding probes.Finding, readable bool) {
+func matchingLines(env check.Env, d check.Definition) (lines kmsg.Matches, finding probes.Finding, readable bool) {
 	lines, err := env.Log.Found(d.KernelLog)
 	isBehind := errors.Is(err, kmsg.ErrBehind)
 	if failure, failed := check.LogFailure(err); failed && !isBehind {

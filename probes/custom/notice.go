@@ -50,8 +50,12 @@ func (c *faultCounter) Probe(ctx context.Context) []probes.Finding {
 		c.notice.Active = false
 	}
 
+	// While the probe is blind no fault is shown. The counter still remembers it, so
+	// that it does not count the same fault again afterwards.
 	notice := c.notice
-	notice.Active = notice.Active && finding.Status == probes.OK
+	if finding.Status == probes.Unknown {
+		notice.Active = false
+	}
 	finding.Notice = &notice
 	return []probes.Finding{finding}
 }
@@ -81,7 +85,7 @@ func newLineCounter(env check.Env, d check.Definition) *lineCounter {
 // Probe implements probes.Probe.
 func (c *lineCounter) Probe(context.Context) []probes.Finding {
 	d := c.definition
-	lines, finding, readable := searchKernelLog(c.env, d)
+	lines, finding, readable := matchingLines(c.env, d)
 	if !readable {
 		return singleFinding(d.KernelLog, finding)
 	}
@@ -90,7 +94,7 @@ func (c *lineCounter) Probe(context.Context) []probes.Finding {
 	inWindow := countSince(lines.Events, now-d.Window)
 	c.notice.Active = inWindow >= d.Count
 	if c.notice.Active {
-		c.takeIn(lines, now)
+		c.addNewLines(lines, now)
 		finding = check.Finding(probes.OK, c.notice.Reason, "%d in the last %s: %s", inWindow, units.FormatDuration(d.Window), lines.Text)
 	}
 	c.hasReadPast = true
@@ -100,9 +104,9 @@ func (c *lineCounter) Probe(context.Context) []probes.Finding {
 	return singleFinding(d.KernelLog, finding)
 }
 
-// takeIn updates the notice with the lines that are new. Those from before the
+// addNewLines updates the notice with the lines that are new. Those from before the
 // start are not counted, since an earlier agent may have counted them.
-func (c *lineCounter) takeIn(lines kmsg.Matches, now time.Duration) {
+func (c *lineCounter) addNewLines(lines kmsg.Matches, now time.Duration) {
 	isNews := lines.Total > c.seen
 	if c.hasReadPast {
 		c.notice.Count += lines.Total - c.seen
