@@ -197,16 +197,6 @@ func hasFresherReason(env check.Env, v volumes.Volume, ioErrors probes.Evidence)
 	return ioErrors.Warning > 0 && recent >= ioErrors.Warning
 }
 
-// zfsPool returns the pool that a directory is in, or "" if it is not on ZFS. The
-// source of a ZFS mount is a dataset, such as "tank/kubelet".
-func zfsPool(v volumes.Volume) string {
-	if v.Mount.Type != "zfs" {
-		return ""
-	}
-	pool, _, _ := strings.Cut(v.Mount.Source, "/")
-	return pool
-}
-
 // poolErrorEvidence returns the failed requests in a ZFS pool. They only warn,
 // because the lines do not say whether the pool absorbed them. Its state does, and
 // disk.raid judges that.

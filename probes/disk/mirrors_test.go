@@ -294,3 +294,9 @@ func TestErrorsInAZFSPool(t *testing.T) {
 		checktest.Want(t, errorsBench(t, h, "zfs", "0:50", "tank/kubelet").Probe(), want)
 	}
 }
+
+func TestAMountedZFSSnapshotIsInItsPool(t *testing.T) {
+	h := hosttest.New(t)
+	h.Log("zio pool=tank vdev=/dev/sda1 error=5 type=1 offset=8192 size=4096 flags=180880")
+	checktest.Want(t, errorsBench(t, h, "zfs", "0:50", "tank@monday").Probe(), warned)
+}

@@ -13,14 +13,23 @@ import (
 	"github.com/taintd/taintd/probes"
 )
 
+// zfsPool returns the pool that a directory is in, or "" if it is not on ZFS. The source
+// of a ZFS mount is a dataset such as "tank/images", or a snapshot such as "tank@monday".
+func zfsPool(v volumes.Volume) string {
+	if v.Mount.Type != "zfs" {
+		return ""
+	}
+	dataset, _, _ := strings.Cut(v.Mount.Source, "@")
+	pool, _, _ := strings.Cut(dataset, "/")
+	return pool
+}
+
 // measureZFSPool returns the finding for the pool of a directory on ZFS, and nothing for any other.
 func measureZFSPool(root string, v volumes.Volume) []probes.Finding {
-	if v.Mount.Type != "zfs" {
+	pool := zfsPool(v)
+	if pool == "" {
 		return nil
 	}
-	// The source is a dataset such as "tank/images", or a snapshot such as "tank@monday".
-	pool, _, _ := strings.Cut(v.Mount.Source, "/")
-	pool, _, _ = strings.Cut(pool, "@")
 	finding := judgeZFSPool(root, pool)
 	finding.Subject = pool
 	return []probes.Finding{finding}
