@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -133,9 +132,18 @@ func findInFstab(fstab, mountPoint string) (listed, readOnly bool) {
 			continue
 		}
 		listed = true
-		// An entry is read-only if it has "ro", and either no "rw" or an earlier one.
-		options := strings.Split(fields[optionsField], ",")
-		readOnly = slices.Index(options, "ro") > slices.Index(options, "rw")
+		readOnly = asksForReadOnly(fields[optionsField])
 	}
 	return listed, readOnly
+}
+
+// asksForReadOnly reads an entry's options as mount(8) does: the last of "ro" and "rw" wins.
+func asksForReadOnly(options string) bool {
+	readOnly := false
+	for option := range strings.SplitSeq(options, ",") {
+		if option == "ro" || option == "rw" {
+			readOnly = option == "ro"
+		}
+	}
+	return readOnly
 }

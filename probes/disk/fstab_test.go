@@ -66,3 +66,20 @@ func TestAReadOfFstabThatIsNoLongerAwaitedIsRepeated(t *testing.T) {
 		}
 	})
 }
+
+func TestTheLastOfRoAndRwInFstabWins(t *testing.T) {
+	for options, want := range map[string]bool{
+		"defaults":          false,
+		"errors=remount-ro": false,
+		"ro,noatime":        true,
+		"rw,ro":             true,
+		"ro,rw":             false,
+		"ro,rw,ro":          true,
+		"rw,ro,rw":          false,
+	} {
+		listed, readOnly := findInFstab("/dev/sda1 /data ext4 "+options+" 0 2\n", "/data")
+		if !listed || readOnly != want {
+			t.Errorf("with %s, listed is %t and readOnly is %t, want true and %t", options, listed, readOnly, want)
+		}
+	}
+}
