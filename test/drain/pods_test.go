@@ -30,7 +30,7 @@ func TestOnlyPodsThatCanRunElsewhereAreEvicted(t *testing.T) {
 	h.addPod("slow", withGrace(3600))
 
 	if got := h.look(); got != "bare:Evicting slow:Evicting" {
-		t.Errorf("Look gives %q", got)
+		t.Errorf("Inspect gives %q", got)
 	}
 	h.wantPods("bare daemon elsewhere failed slow static succeeded")
 	h.await("slow:Terminating")
@@ -152,13 +152,13 @@ func TestAPodThatNeverEndsCountsAsGoneByTheServersClock(t *testing.T) {
 	h.clock.Step(30 * 24 * time.Hour)
 	h.elapsed = 30 * 24 * time.Hour
 	if got := h.look(); got != "stuck:Terminating" {
-		t.Errorf("Look gives %q", got)
+		t.Errorf("Inspect gives %q", got)
 	}
 	h.serverAhead.Store(int64(time.Hour + time.Minute + 2*time.Second))
 	h.restart()
 	h.await("")
 	if got := h.look(); got != "" {
-		t.Errorf("Look gives %q", got)
+		t.Errorf("Inspect gives %q", got)
 	}
 }
 
