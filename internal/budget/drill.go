@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -58,6 +59,16 @@ func (h *Holder) claimInPlaceOf(ctx context.Context, try attempt, slot Slot, nod
 		return nil, err
 	}
 	return h.claimLesserSlots(ctx, try, nodes, others, refusal)
+}
+
+// CheckStandingDrill returns a Refusal if the Node's NoSchedule is only that of a drill,
+// and must go because no fault could claim its slot. A drill that outlasts a fault has its
+// taint without a call of Take, and the admission policy may be rolled back under any drill.
+func (h *Holder) CheckStandingDrill(ctx context.Context, r Request, effects []Effect) (*Refusal, error) {
+	if !slices.Contains(effects, NoSchedule) {
+		return nil, nil
+	}
+	return h.refuseUnclaimableDrill(ctx, attempt{request: r, effect: NoSchedule})
 }
 
 // refuseUnclaimableDrill returns a Refusal for a drill where claims are refused. Its

@@ -85,7 +85,7 @@ func (w *Writer) onJobEnded(p Plan, j *job) {
 	switch {
 	case j.kind == jobTake && j.need == p.need():
 		w.onTakeEnded(p, j.answer, err)
-	case j.kind == jobAnswerClaim && j.answer != nil && j.need.request == p.request():
+	case j.kind != jobTake && j.answer != nil && j.need.request == p.request():
 		w.refusal = w.nextRefusal(p, policy.NoSchedule)
 		w.refusal.fillIn(now, *j.answer)
 		w.refusal.givesWay = true
@@ -195,6 +195,9 @@ func (w *Writer) syncSlots(ctx context.Context, allowed Plan) {
 	}
 	effects := allowed.standingEffects()
 	w.slots.start(ctx, jobSync, allowed.need(), func(ctx context.Context, h *budget.Holder) (*budget.Refusal, error) {
+		if refusal, err := h.CheckStandingDrill(ctx, request, effects); refusal != nil || err != nil {
+			return refusal, err
+		}
 		return nil, h.Reconcile(ctx, request, effects)
 	})
 }

@@ -4,11 +4,14 @@ import (
 	"strings"
 	"testing"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/drill"
 	"github.com/taintd/taintd/internal/nodestate"
+	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/internal/testing/bounded"
 	"github.com/taintd/taintd/internal/testing/hosttest"
 	"github.com/taintd/taintd/internal/testing/rig"
@@ -47,6 +50,35 @@ func TestADrillUnderTheReleasedManifestHoldsUpNoTaint(t *testing.T) {
 		node.Await("taintd.io/memory=LowMemory:NoSchedule")
 		agent.Ready()
 		node.WantHistory("", "taintd.io/memory=LowMemory:NoSchedule")
+	})
+}
+
+func TestADrillUnderTheReleasedManifestKeepsNoSlotOfAFault(t *testing.T) {
+	t.Parallel()
+	forEachRelease(t, func(t *testing.T, c comparison) {
+		const settings = "policy: {clearAfter: 0s}\nchecks: {memory.available: {for: 0s}}\n"
+		node := c.plane.NewNode(t)
+		host := hosttest.New(t)
+		host.Memory(100<<30, 1<<30)
+		c.current.newAgent(node, host.Root, settings).Start().Ready()
+		node.Await("taintd.io/memory=LowMemory:NoSchedule")
+		succeed(t, c.current.binary, "drill", node.Name, "memory.available", "--timeout", bounded.Timeout.String(), "--kubeconfig", c.plane.Kubeconfig)
+
+		host.Memory(100<<30, 50<<30)
+		node.Await()
+		rig.Await(t, "the Node's slots", 0, func() int {
+			var slots coordinationv1.LeaseList
+			rig.Must(t, slotsOf(c.plane, node.Get())().Do(t.Context()).Into(&slots))
+			return len(slots.Items)
+		})
+		state, err := nodestate.ReadState(node.Get())
+		rig.Must(t, err)
+		if wait, _ := state.ReportedWait(policy.NoSchedule); !wait.Drill || wait.Reason != budget.PolicyOutdated {
+			t.Errorf("the drill waits with %+v", wait)
+		}
+
+		host.Memory(100<<30, 1<<30)
+		node.Await("taintd.io/memory=LowMemory:NoSchedule")
 	})
 }
 
