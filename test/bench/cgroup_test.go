@@ -109,9 +109,9 @@ func (s series) millicores() float64 {
 	return 1000 * float64(last.cpu-first.cpu) / float64(last.at.Sub(first.at))
 }
 
-func column[T any](s series, of func(usage) T) (values []T) {
-	for _, u := range s {
-		values = append(values, of(u))
+func column[Sample, Value any](samples []Sample, of func(Sample) Value) (values []Value) {
+	for _, sample := range samples {
+		values = append(values, of(sample))
 	}
 	return values
 }

@@ -37,9 +37,7 @@ func TestRepair(t *testing.T) {
 	})
 	t.Run("reboot", func(t *testing.T) {
 		measureRepair(t, "a fault to its reboot, and back in service", func(t *testing.T, plane *rig.Rig, node string) (fault func(), stage func() repair.Status) {
-			f := newFleet(t, plane)
-			f.OnAction = func(h *fleet.Host, _ repair.ActionKind) { h.Set(fleet.GPU, probes.OK) }
-			h := f.AddLasting(node, "")
+			h := newFleet(t, plane).AddLasting(node, "")
 			a := h.Start(noWaits)
 			rig.Await(t, "the agent is ready", true, func() bool { return a.Status().Ready })
 			fault = func() {

@@ -40,7 +40,7 @@ type entry struct {
 }
 
 // order is that of the table, whichever test ends first.
-var order = []string{"TestExt4Abort", "TestXid", "TestLinkDown", "TestHoldups", "TestRepair", "TestClients", "TestDiskFull", "TestIdle", "TestNetworkIdle", "TestMounts", "TestFlood", "TestStorm", "TestSoak"}
+var order = []string{"TestExt4Abort", "TestXid", "TestLinkDown", "TestHoldups", "TestRepair", "TestClients", "TestDiskFull", "TestIdle", "TestNetworkIdle", "TestMounts", "TestFlood", "TestStorm", "TestMixedStorm", "TestCommands", "TestSoak"}
 
 func (e entry) save(t *testing.T) {
 	e.Test = t.Name()
