@@ -91,7 +91,7 @@ func importance(track policy.Track) int {
 	switch {
 	case isFault && len(track.Holds) > 0:
 		return 4
-	case len(track.Cleared) > 0, track.Memo != "":
+	case len(track.Cleared) > 0, track.ClearedAt != 0, track.Memo != "":
 		return 3
 	case isFault:
 		return 2

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"time"
 
 	"github.com/taintd/taintd/probes"
 )
@@ -16,6 +17,7 @@ func Clear(cfg Config, prev State, in Input, names []string) State {
 		track := &state.Tracks[i]
 		if IsNamed(track.Check, names) {
 			track.clear(findingFor(*track, in.Findings), cfg.rule(track.Check))
+			track.ClearedAt = in.Now
 		}
 	}
 	return state
@@ -68,6 +70,29 @@ func (t *Track) dismissEvents(evidence probes.Evidence) {
 		newest := evidence.Events[len(evidence.Events)-1]
 		t.dismiss(evidence.Source, newest.Position)
 	}
+}
+
+// finishClear dismisses the events from before a clear that the clear did not see, as
+// when the kernel log was unreadable. A finding that is not unknown has them all.
+func (t *Track) finishClear(finding probes.Finding) {
+	if t.ClearedAt == 0 {
+		return
+	}
+	for _, evidence := range finding.Evidence {
+		for _, event := range evidence.Events {
+			if happenedBefore(event, t.ClearedAt) {
+				t.dismiss(evidence.Source, event.Position)
+			}
+		}
+	}
+	if finding.Status != probes.Unknown {
+		t.ClearedAt = 0
+	}
+}
+
+// happenedBefore is false for an event whose time is not known.
+func happenedBefore(event probes.Event, moment time.Duration) bool {
+	return event.At != 0 && event.At < moment
 }
 
 // dismiss records that the source's events up to position do not count.

@@ -59,6 +59,9 @@ type Track struct {
 	// Cleared has, by source, the position up to which an operator dismissed
 	// the evidence, so that a replay of the kernel log cannot revive it.
 	Cleared map[string]uint64 `json:"cleared,omitempty"`
+	// ClearedAt is the time of an operator's clear, until the subject has been measured
+	// again. Events from before it that only then come to light are dismissed too.
+	ClearedAt time.Duration `json:"clearedAt,omitempty"`
 	// Memo is what the probe asked to have remembered about the subject.
 	Memo string `json:"memo,omitempty"`
 	// Observed is true if Held dates from observe mode, and so is behind no taint.
@@ -126,7 +129,7 @@ func (t Track) key() trackKey {
 // empty reports whether the track has nothing worth storing.
 func (t Track) empty() bool {
 	hasTimers := t.Crossed != [3]time.Duration{} || t.LoweredAt != 0
-	hasEvidence := len(t.Holds) > 0 || len(t.Cleared) > 0
+	hasEvidence := len(t.Holds) > 0 || len(t.Cleared) > 0 || t.ClearedAt != 0
 	return t.Held == 0 && !hasTimers && !hasEvidence && t.Memo == ""
 }
 

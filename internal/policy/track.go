@@ -57,6 +57,7 @@ func advance(cfg Config, track Track, finding probes.Finding, in Input) trackSta
 	track.fillRemedies(remedies)
 	finding = withOwnRemedy(finding, remedies)
 	track.dropLatchesOfReplacedParts(rule, finding, in.Findings)
+	track.finishClear(finding)
 	track.followLatchRule(rule)
 	latchedByEvidence := false
 	if rule.Latch != 0 {

@@ -12,13 +12,20 @@ import (
 
 const crashesMetric = "kernel_crashes_total"
 
+const (
+	// crashInterval is only for the kernel's counters, since a line wakes the probe at once.
+	crashInterval = 30 * time.Second
+	// maxCountDelay is how long after a crash's line the rise of its counter may be read.
+	// The kernel logs a crash first, and counts it afterwards.
+	maxCountDelay = 2 * crashInterval
+)
+
 // crashCheck describes kernel.crash, which finds a kernel that runs on after it has failed.
 func crashCheck() check.Spec {
 	return check.Spec{
-		Name: "kernel.crash",
-		Kind: check.Latched,
-		// A line wakes the probe at once. The interval is only for the counters.
-		Every: 30 * time.Second,
+		Name:  "kernel.crash",
+		Kind:  check.Latched,
+		Every: crashInterval,
 		Eager: true,
 		Rules: crashRules(),
 		Values: map[string]string{
@@ -119,7 +126,7 @@ func measureCrashes(env check.Env) probes.Finding {
 		count := kind.count(env.Log)
 		total += count
 		samples = append(samples, kindSample(crashesMetric, kind.label, count))
-		evidence = append(evidence, kind.evidence(env.Log)...)
+		evidence = append(evidence, kind.evidence(env.Log, env.Now())...)
 	}
 
 	var finding probes.Finding
@@ -154,26 +161,36 @@ func (k crashKind) count(log *kmsg.Log) uint64 {
 // evidence returns what the counter and the log show. The counter is given even while
 // the log has the line. `taintd clear` then dismisses both, and the counter does not
 // bring the fault back once the line has gone. The log comes last, so it gives the message.
-func (k crashKind) evidence(log *kmsg.Log) []probes.Evidence {
+func (k crashKind) evidence(log *kmsg.Log, now time.Duration) []probes.Evidence {
+	lines := log.Series(k.logKind, "")
+	var line probes.Event
+	if len(lines.Events) > 0 {
+		line = lines.Events[len(lines.Events)-1]
+	}
+
 	var evidence []probes.Evidence
 	if k.counted > 0 {
-		evidence = append(evidence, k.latch("count", k.counted, "the kernel has counted it, but its lines are not in the log"))
+		count := probes.Event{Position: k.counted, Count: 1}
+		if now-line.At < maxCountDelay {
+			// With the time of its line, the count is dismissed by a clear that came between the two.
+			count.At = line.At
+		}
+		evidence = append(evidence, k.latch("count", count, "the kernel has counted it, but its lines are not in the log"))
 	}
-	lines := log.Series(k.logKind, "")
-	if lines.Last() > 0 {
-		evidence = append(evidence, k.latch("log", lines.Last(), "kernel: "+lines.Text))
+	if line.Position > 0 {
+		evidence = append(evidence, k.latch("log", line, "kernel: "+lines.Text))
 	}
 	return evidence
 }
 
 // latch returns evidence of a critical fault. Each new crash raises the position, and
 // so latches again after an operator has cleared the fault.
-func (k crashKind) latch(source string, position uint64, detail string) probes.Evidence {
+func (k crashKind) latch(source string, event probes.Event, detail string) probes.Evidence {
 	return probes.Evidence{
 		Source:   k.label + "-" + source,
 		Reason:   k.reason,
 		Message:  fmt.Sprintf("%s; reboot the node (%s)", k.what, detail),
-		Events:   []probes.Event{{Position: position, Count: 1}},
+		Events:   []probes.Event{event},
 		Critical: 1,
 	}
 }

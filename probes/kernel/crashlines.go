@@ -37,7 +37,7 @@ const (
 	amd64Traps = `(?:segment-related )?general protection fault(?:, [a-z -]+ 0x[0-9a-f]+)?` +
 		`|invalid opcode|divide[ _]error|stack segment|stack guard page|double fault|int3|bounds|overflow` +
 		`|kernel stack overflow \([a-z -]+\)` +
-		`|invalid TSS|segment not present|alignment check|(?:fpu|simd|unexpected #NM) exception|Bad pagetable|VE fault` +
+		`|coprocessor segment overrun|invalid TSS|segment not present|alignment check|(?:fpu|simd|unexpected #NM) exception|Bad pagetable|VE fault` +
 		`|Split lock detected\\x0a`
 )
 

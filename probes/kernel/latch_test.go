@@ -38,12 +38,16 @@ func (n *node) input() policy.Input {
 	if finding.Status == probes.Critical {
 		// The bench has applied the evidence, which is all that makes this check critical.
 		finding = probes.Finding{Check: finding.Check, Subject: finding.Subject, Status: probes.OK, Reason: "Healthy", Evidence: finding.Evidence}
+		if _, err := os.Stat(n.host.Path("dev/kmsg")); err != nil {
+			finding.Status = probes.Unknown
+			finding.Reason = "KernelLogUnreadable"
+		}
 	}
 	id, err := boot.ID(n.host.Root)
 	if err != nil {
 		n.t.Fatal(err)
 	}
-	return policy.Input{Boot: id, Now: time.Hour, Findings: []probes.Finding{finding}}
+	return policy.Input{Boot: id, Now: boot.Now(), Findings: []probes.Finding{finding}}
 }
 
 // want has a new agent take a step, and returns its finding.
@@ -59,11 +63,6 @@ func (n *node) clear() {
 	n.state = policy.Clear(n.cfg, n.state, n.input(), nil)
 }
 
-func (n *node) rollLogOver() {
-	n.host.Write("dev/kmsg", "")
-	n.host.Log("eth0: renamed from veth1")
-}
-
 func TestAClearedOopsStaysCleared(t *testing.T) {
 	for name, hasCounter := range map[string]bool{"with oops_count": true, "with the flag alone": false} {
 		t.Run(name, func(t *testing.T) {
@@ -76,7 +75,7 @@ func TestAClearedOopsStaysCleared(t *testing.T) {
 			n.want("critical KernelOops")
 			n.clear()
 			n.want("ok Healthy")
-			n.rollLogOver()
+			rollLogOver(n.host)
 			n.want("ok Healthy")
 
 			if hasCounter {
@@ -111,7 +110,7 @@ func TestARehearsalDoesNotHideTheRealOops(t *testing.T) {
 	n.host.Log(oopsLine)
 	n.want("critical KernelOops")
 	n.clear()
-	n.rollLogOver()
+	rollLogOver(n.host)
 	n.host.Write(taintFlags, died)
 	n.want("critical KernelOops")
 }
@@ -120,7 +119,7 @@ func TestACrashOutlastsItsLineAndEndsWithTheBoot(t *testing.T) {
 	n := newNode(t)
 	n.host.Log("watchdog: Watchdog detected hard LOCKUP on cpu 3")
 	n.want("critical HardLockup")
-	n.rollLogOver()
+	rollLogOver(n.host)
 	n.want("critical HardLockup")
 
 	// Until the new boot is measured the fault stays, but it asks for no other reboot.
@@ -131,4 +130,55 @@ func TestACrashOutlastsItsLineAndEndsWithTheBoot(t *testing.T) {
 	}
 	n.host.Write(taintFlags, "0\n")
 	n.want("ok Healthy")
+}
+
+func TestAClearDismissesAnOopsWhoseCountHasNotBeenReadYet(t *testing.T) {
+	for file, content := range (files{oopsCount: "1\n", taintFlags: died}) {
+		n := newNode(t)
+		n.host.LogAgo(5*time.Second, oopsLine)
+		n.want("critical KernelOops")
+		n.clear()
+		n.host.Write(file, content)
+		n.want("ok Healthy")
+		rollLogOver(n.host)
+		n.want("ok Healthy")
+
+		n.host.Write(oopsCount, "2\n")
+		n.want("critical KernelOops")
+	}
+}
+
+func TestAClearWhileTheLogIsUnreadable(t *testing.T) {
+	for name, c := range map[string]struct {
+		hasLaterOops bool
+		want         string
+	}{
+		"dismisses the lines from before it": {false, "ok Healthy"},
+		"does not dismiss a later line":      {true, "critical KernelOops"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := newNode(t)
+			n.host.LogAgo(10*time.Minute, oopsLine)
+			n.host.LogAgo(5*time.Minute, oopsLine)
+			if c.hasLaterOops {
+				n.host.Log(oopsLine)
+			}
+			log, err := os.ReadFile(n.host.Path("dev/kmsg"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			n.host.Remove("dev/kmsg")
+			n.host.Write(taintFlags, died)
+			n.want("critical KernelOops")
+
+			// The operator cleared the fault two minutes ago.
+			in := n.input()
+			in.Now -= 2 * time.Minute
+			n.state = policy.Clear(n.cfg, n.state, in, nil)
+			n.want("unknown KernelLogUnreadable")
+			n.host.Write("dev/kmsg", string(log))
+			n.want(c.want)
+			n.want(c.want)
+		})
+	}
 }

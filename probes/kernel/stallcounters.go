@@ -37,16 +37,28 @@ type lostStalls struct {
 	beganAt time.Duration
 
 	events []probes.Event
-	// total counts the events, even those that have been dropped since.
-	total uint64
+	// isOngoing is true if the latest rise belongs to the latest of events.
+	isOngoing bool
+	// total counts the stalls that the log's own count lacks.
+	total int64
 }
 
-// update takes a reading of the counters. logged has every report of a stall that was
-// read from the kernel log, and position is that of the log's latest line.
-func (l *lostStalls) update(reports uint64, logged []probes.Event, position uint64, now time.Duration) {
+// loggedStalls are the reports of stalls that have been read from the kernel log.
+type loggedStalls struct {
+	// first has the first report of each stall.
+	first []probes.Event
+	// all has every report.
+	all []probes.Event
+	// end is the position of the log's latest line.
+	end uint64
+}
+
+// update takes a reading of the counters.
+func (l *lostStalls) update(reports uint64, logged loggedStalls, now time.Duration) {
 	if l.beganAt != 0 && now-l.beganAt >= maxLineDelay {
-		if !hasReportNear(logged, l.beganAt) {
-			l.events = kmsg.Append(l.events, probes.Event{At: l.beganAt, Position: max(position, 1), Count: 1})
+		if !hasReportNear(logged.all, l.beganAt) {
+			l.events = kmsg.Append(l.events, probes.Event{At: l.beganAt, Position: max(logged.end, 1), Count: 1})
+			l.isOngoing = true
 			l.total++
 		}
 		l.beganAt = 0
@@ -55,6 +67,7 @@ func (l *lostStalls) update(reports uint64, logged []probes.Event, position uint
 	if l.hasReading && reports > l.reports {
 		if l.roseAt == 0 || now-l.roseAt > sameStallGap {
 			l.beganAt = now
+			l.isOngoing = false
 		}
 		l.roseAt = now
 	}
@@ -62,11 +75,17 @@ func (l *lostStalls) update(reports uint64, logged []probes.Event, position uint
 	l.hasReading = true
 }
 
-// without returns the lost stalls, less those that a later line in the log has reported again.
-func (l *lostStalls) without(logged []probes.Event) []probes.Event {
-	return slices.DeleteFunc(slices.Clone(l.events), func(event probes.Event) bool {
-		return hasReportNear(logged, event.At)
-	})
+// dropIfLogged drops the latest lost stall once a line in the log has reported it again.
+func (l *lostStalls) dropIfLogged(logged loggedStalls) {
+	if !l.isOngoing || !hasReportNear(logged.all, l.roseAt) {
+		return
+	}
+	l.isOngoing = false
+	l.events = l.events[:len(l.events)-1]
+	if hasReportNear(logged.first, l.roseAt) {
+		// The log has counted the stall as a new one.
+		l.total--
+	}
 }
 
 func hasReportNear(reports []probes.Event, at time.Duration) bool {

@@ -33,16 +33,19 @@ func TestARiseOfTheCountersAndItsLineAreOneStall(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			var stalls lostStalls
-			var logged []probes.Event
+			var logged loggedStalls
 			for i, r := range test.readings {
 				now := time.Duration(r.at) * time.Second
 				if r.hasLine {
-					logged = append(logged, probes.Event{At: now, Count: 1})
+					logged.first = append(logged.first, probes.Event{At: now, Count: 1})
+					logged.all = logged.first
 				}
-				stalls.update(r.reports, logged, uint64(i+1), now)
+				logged.end = uint64(i + 1)
+				stalls.update(r.reports, logged, now)
+				stalls.dropIfLogged(logged)
 			}
-			if got := stalls.without(logged); len(got) != test.wantLost {
-				t.Errorf("got the lost stalls %v, want %d", got, test.wantLost)
+			if len(stalls.events) != test.wantLost || stalls.total != int64(test.wantLost) {
+				t.Errorf("got the lost stalls %v and the total %d, want %d", stalls.events, stalls.total, test.wantLost)
 			}
 		})
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/units"
 	"github.com/taintd/taintd/probes"
 )
@@ -65,31 +66,51 @@ func stallsCheck() check.Spec {
 			Action: "Read the call traces in the kernel log, which name the code that was stuck. On a virtual machine, also look for an overloaded hypervisor.",
 		},
 		New: func(env check.Env) probes.Probe {
-			lost := &lostStalls{}
-			return check.OfHost(func() probes.Finding {
-				return measureStalls(env, lost)
-			})
+			// The agent does not start if the boot ID cannot be read.
+			bootID, _ := boot.ID(env.Root)
+			p := &stallProbe{env: env, bootID: bootID, started: env.Now()}
+			return check.OfHost(p.measure)
 		},
 	}
 }
 
-// measureStalls returns a finding with the stalls as its evidence. The policy counts
+// A stallProbe holds what kernel.stalls keeps from one probe to the next.
+type stallProbe struct {
+	env     check.Env
+	bootID  string
+	started time.Duration
+	lost    lostStalls
+	// repeat is the report that findRepeat has found, or the zero value.
+	repeat probes.Event
+	// total is the value of the metric.
+	total int64
+}
+
+// measure returns a finding with the stalls as its evidence. The policy counts
 // them, and turns the finding into a fault.
-func measureStalls(env check.Env, lost *lostStalls) probes.Finding {
+func (p *stallProbe) measure() probes.Finding {
+	env := p.env
 	if finding, unreadable := env.LogBlind(); unreadable {
 		return finding
 	}
 	reports, reportsErr := readStallReports(env.Root)
 	hungTasks, hungErr := readCounter(env.Root, "proc/sys/kernel/hung_task_detect_count")
 
+	// The count is read before the series, so it has no line that was not compared with the other sources.
+	loggedCount := countLogged(env.Log, kindStall)
 	stalls := env.Log.Series(kindStall, "")
 	long := env.Log.Series(kindLongStall, "")
-	logged := slices.Concat(stalls.Events, long.Events, env.Log.Series(kindStallRepeat, "").Events)
-	if reportsErr == nil {
-		lost.update(reports, logged, env.Log.Position(), env.Now())
+	logged := loggedStalls{
+		first: stalls.Events,
+		all:   slices.Concat(stalls.Events, long.Events, env.Log.Series(kindStallRepeat, "").Events),
+		end:   env.Log.Position(),
 	}
-	events := slices.Concat(stalls.Events, lost.without(logged))
-	slices.SortStableFunc(events, func(a, b probes.Event) int { return cmp.Compare(a.Position, b.Position) })
+	if reportsErr == nil {
+		p.lost.update(reports, logged, env.Now())
+	}
+	p.lost.dropIfLogged(logged)
+	events := p.withRemembered(stalls.Events)
+	p.updateTotal(loggedCount)
 
 	window := env.Limit("window").Duration
 	var finding probes.Finding
@@ -98,11 +119,13 @@ func measureStalls(env check.Env, lost *lostStalls) probes.Finding {
 	} else {
 		finding = tooFewStalls(len(events) > 0, reports > 0, window)
 		finding.Values = map[string]float64{
-			"kernel_stalls_total": float64(countLogged(env.Log, kindStall) + lost.total),
+			"kernel_stalls_total": float64(p.total),
 			// The kernel logs only the first ten hung tasks, unless it is told otherwise.
 			"kernel_hung_tasks_total": float64(max(hungTasks, countLogged(env.Log, kindHungTask))),
 		}
 	}
+
+	finding.Memo = formatStallMemo(p.bootID, events, env.Now()-window)
 
 	detail := "their lines were overwritten"
 	if stalls.Text != "" {
@@ -129,6 +152,35 @@ func measureStalls(env check.Env, lost *lostStalls) probes.Finding {
 		},
 	}
 	return finding
+}
+
+// withRemembered returns each stall once: those that an earlier agent has stored, and those that this one has seen.
+func (p *stallProbe) withRemembered(logged []probes.Event) []probes.Event {
+	byPosition := func(a, b probes.Event) int { return cmp.Compare(a.Position, b.Position) }
+	seen := slices.Concat(logged, p.lost.events)
+	slices.SortStableFunc(seen, byPosition)
+
+	remembered := parseStallMemo(p.env.Memo(check.Host), p.bootID, p.started)
+	if repeat, found := findRepeat(remembered, seen); found {
+		p.repeat = repeat
+	}
+	// A remembered stall keeps its stored time, so that a restart does not change the memo.
+	seen = slices.DeleteFunc(seen, func(stall probes.Event) bool {
+		return stall == p.repeat || spans(remembered, stall)
+	})
+	all := slices.Concat(remembered, seen)
+	slices.SortStableFunc(all, byPosition)
+	return all
+}
+
+// updateTotal sets the value of the metric, which never falls.
+func (p *stallProbe) updateTotal(loggedCount uint64) {
+	total := int64(loggedCount) + p.lost.total
+	// A report from before the start is part of the count that the agent starts from.
+	if p.repeat.At > p.started {
+		total--
+	}
+	p.total = max(p.total, total)
 }
 
 // tooFewStalls returns the finding for as long as the evidence makes no fault.

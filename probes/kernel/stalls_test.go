@@ -2,11 +2,15 @@ package kernel_test
 
 import (
 	"fmt"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/taintd/taintd/internal/testing/checktest"
 	"github.com/taintd/taintd/internal/testing/hosttest"
+	"github.com/taintd/taintd/internal/testing/rig"
+	"github.com/taintd/taintd/probes"
 )
 
 const (
@@ -77,9 +81,7 @@ func TestStalls(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			host := hosttest.New(t)
-			for _, r := range test.reports {
-				host.LogAgo(time.Duration(r.ago)*time.Second, r.lines...)
-			}
+			logReports(host, test.reports)
 			finding := checktest.NewBench(t, "kernel.stalls", host, "").Probe()
 			checktest.Want(t, finding, test.want)
 			if got, found := finding.Values["kernel_stalls_total"]; !found || got != test.stalls {
@@ -142,4 +144,87 @@ func TestHungTasksAreOnlyCounted(t *testing.T) {
 			t.Errorf("it counts %v hung tasks, want %v", got, want)
 		}
 	}
+}
+
+func TestStallsOutlastARestartAndTheirLines(t *testing.T) {
+	two := []report{lockup(500, 1, 26), lockup(300, 2, 22)}
+	dropFirstLine := func(host *hosttest.Host) {
+		log, err := os.ReadFile(host.Path("dev/kmsg"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, rest, _ := strings.Cut(string(log), softLockup(1, 26)+"\n")
+		host.Write("dev/kmsg", rest)
+	}
+	tests := []struct {
+		name          string
+		before, after []report
+		between       func(*hosttest.Host)
+		want          string
+	}{
+		{"a third", two, []report{lockup(100, 1, 26)}, rollLogOver, "warning CPUStalls"},
+		{"no third", two, nil, rollLogOver, "ok Healthy"},
+		{"the lines are still there", two, nil, func(*hosttest.Host) {}, "ok Healthy"},
+		{"the second is reported again", two, []report{lockup(272, 2, 50)}, rollLogOver, "ok Healthy"},
+		{"only the first line has gone", []report{lockup(500, 1, 26), lockup(472, 1, 52), lockup(300, 2, 22)}, nil, dropFirstLine, "ok Healthy"},
+		{"after a reboot", two, []report{lockup(100, 1, 26)}, (*hosttest.Host).Reboot, "ok Healthy"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			host := hosttest.New(t)
+			logReports(host, test.before)
+			memo := checktest.NewBench(t, "kernel.stalls", host, "").Probe().Memo
+			test.between(host)
+			logReports(host, test.after)
+
+			bench := checktest.NewBench(t, "kernel.stalls", host, "")
+			for range 2 {
+				bench.Memo = memo
+				finding := bench.Probe()
+				checktest.Want(t, finding, test.want)
+				if test.after == nil && finding.Memo != memo {
+					t.Errorf("the restart changes the memo from %q to %q", memo, finding.Memo)
+				}
+				memo = finding.Memo
+			}
+			bench.Now += 10 * time.Minute
+			if memo := bench.Probe().Memo; memo != "" {
+				t.Errorf("after the window the memo is %q", memo)
+			}
+		})
+	}
+}
+
+func TestAStallIsCountedOnceIfOnlyItsLaterLinesAreRead(t *testing.T) {
+	host := hostWith(t, files{softLockups: "0\n"})
+	bench := checktest.NewBench(t, "kernel.stalls", host, "")
+	present := bench.Now
+	// The lines of the first three reports are lost.
+	for reports, ago := range []int{200, 150, 100, 50} {
+		bench.Now = present - time.Duration(ago)*time.Second
+		host.Write(softLockups, fmt.Sprintln(reports))
+		bench.Probe()
+	}
+	bench.Now = present
+	host.Write(softLockups, "4\n")
+	host.Log(softLockup(1, 176))
+	var finding probes.Finding
+	rig.Await(t, "the line", "true", func() string {
+		finding = bench.Probe()
+		return fmt.Sprint(strings.Contains(finding.Evidence[0].Message, "stuck for"))
+	})
+	if total, events := finding.Values["kernel_stalls_total"], finding.Evidence[0].Events; total != 1 || len(events) != 1 {
+		t.Errorf("it counts %v stalls, and has the events %v", total, events)
+	}
+}
+
+func logReports(host *hosttest.Host, reports []report) {
+	for _, r := range reports {
+		host.LogAgo(time.Duration(r.ago)*time.Second, r.lines...)
+	}
+}
+
+func rollLogOver(host *hosttest.Host) {
+	host.Write("dev/kmsg", "")
+	host.Log("eth0: renamed from veth1")
 }

@@ -46,9 +46,10 @@ var memories = map[string]memory{
 		reason: "GPUMissing",
 		then:   "fewer GPUs count as normal, unless gpu.expected is set",
 	},
-	"gpu.xid":    {what: "which Xids a reset has mended"},
-	"memory.ecc": {what: "which errors are from an earlier boot"},
-	rdmaCheck:    {what: "which RDMA ports have been active, and how fast"},
+	"gpu.xid":       {what: "which Xids a reset has mended"},
+	"kernel.stalls": {what: "the recent stalls"},
+	"memory.ecc":    {what: "which errors are from an earlier boot"},
+	rdmaCheck:       {what: "which RDMA ports have been active, and how fast"},
 }
 
 // itemsOf returns what is forgotten of one track.
