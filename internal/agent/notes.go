@@ -36,13 +36,14 @@ func (a *Agent) crashesToStore(now moment) nodestate.Crashes {
 	return record.crashes
 }
 
-// notes returns what is stored only for the operator's commands.
+// notes returns what is stored for the operator's commands and the next agent, and decides no taint.
 func (a *Agent) notes(now moment) nodestate.Notes {
 	notes := nodestate.Notes{
-		ConfigError:  nodestate.ShortNote(a.configProblem()),
-		Crashes:      a.crashesToStore(now),
-		PodNamespace: a.PodNamespace,
-		WouldTaint:   a.observedTaints(),
+		ConfigError:   nodestate.ShortNote(a.configProblem()),
+		Crashes:       a.crashesToStore(now),
+		PodNamespace:  a.PodNamespace,
+		WouldTaint:    a.observedTaints(),
+		LastingEvents: a.lastingEvents(),
 	}
 	if a.Config.Repair.Drain.Enabled {
 		notes.DrainWaitFor = a.Config.Repair.Drain.WaitFor

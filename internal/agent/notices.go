@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -35,6 +36,8 @@ type noticeLog struct {
 	isDue      bool
 	unrecorded int64
 	limiter    *rate.Limiter
+	// hasMeasured is true once a notice of a measurement has been taken in.
+	hasMeasured bool
 	// skippedFor is the reason that was last logged for why the check cannot measure, or "".
 	skippedFor string
 }
@@ -51,15 +54,47 @@ func (a *Agent) recordNotices(now moment) {
 			log = &noticeLog{limiter: rate.NewLimiter(rate.Every(noticeInterval), noticeBurst)}
 		}
 		logs[finding.Check] = log
-		log.takeIn(*finding.Notice)
 		a.logIfSkipped(finding, log)
 
 		awaitsNode := a.Notices != nil && a.node == nil
+		if awaitsNode && !log.hasMeasured && isLasting(finding) {
+			// Only the Node can say whether this fault is new.
+			continue
+		}
+		if !log.hasMeasured && isLasting(finding) && a.wasLasting(finding.Check) {
+			log.latest = *finding.Notice
+		}
+		log.takeIn(*finding.Notice)
+		log.hasMeasured = log.hasMeasured || finding.Status != probes.Skipped
 		if log.isDue && !awaitsNode && log.limiter.AllowN(now.wall, 1) {
 			a.recordNotice(finding.Check, log)
 		}
 	}
 	a.noticeLogs = logs
+}
+
+// isLasting reports whether an event check measures a fault now. Kernel lines do not last.
+func isLasting(finding probes.Finding) bool {
+	notice := finding.Notice
+	return notice != nil && notice.Active && notice.Count > 0 && notice.Position == 0
+}
+
+// wasLasting reports whether the Node says that an event check has a lasting fault in this boot.
+func (a *Agent) wasLasting(check string) bool {
+	stored := a.stored.state
+	return stored.Boot == a.BootID && stored.Summary != nil && slices.Contains(stored.Summary.LastingEvents, check)
+}
+
+// lastingEvents returns the event checks whose fault lasts. One that cannot measure stays as it is stored.
+func (a *Agent) lastingEvents() []string {
+	var checks []string
+	for _, finding := range a.verdict.Findings {
+		isUnmeasured := finding.Notice != nil && finding.Status == probes.Skipped
+		if isLasting(finding) || (isUnmeasured && a.wasLasting(finding.Check)) {
+			checks = append(checks, finding.Check)
+		}
+	}
+	return checks
 }
 
 // logIfSkipped tells of an event check that cannot measure. Its finding is never

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/taintd/taintd/internal/node"
+	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/probes"
 )
 
@@ -72,4 +73,56 @@ func TestAnEventCheckThatCannotRunIsLoggedOnce(t *testing.T) {
 	}
 	s.wantLogged("an event check cannot measure", 1)
 	s.wantLogged("reason=CannotRun", 1)
+}
+
+func TestALastingFaultGetsOneEventAcrossRestarts(t *testing.T) {
+	starting := probes.Finding{Check: "dns", Status: probes.Skipped, Reason: "Starting", Notice: &probes.Notice{}}
+	measured := func(active bool, count int64) probes.Finding {
+		return probes.Finding{Check: "dns", Status: probes.OK, Notice: &probes.Notice{Started: time.Second, Active: active, Count: count}}
+	}
+	var stored nodestate.State
+	// Each agent starts from what the one before it has stored.
+	for _, agent := range []struct {
+		name     string
+		boot     string
+		findings []probes.Finding
+		events   int
+		lasts    bool
+	}{
+		{"a healthy check", "boot", []probes.Finding{measured(false, 0)}, 0, false},
+		{"a new fault", "boot", []probes.Finding{measured(true, 1)}, 1, true},
+		{"an agent that never measures", "boot", []probes.Finding{starting}, 0, true},
+		{"the same fault", "boot", []probes.Finding{starting, measured(true, 1), measured(true, 1)}, 0, true},
+		{"a fault that ends and returns", "boot", []probes.Finding{measured(true, 1), measured(false, 1), measured(true, 2)}, 1, true},
+		{"a fault that ended while no agent ran", "boot", []probes.Finding{measured(false, 0), measured(true, 1)}, 1, true},
+		{"another boot", "next", []probes.Finding{measured(true, 1), measured(false, 1)}, 1, false},
+	} {
+		var recorded recordedNotices
+		s := newScene(t, "", func(o *Options) {
+			o.Notices = &recorded
+			o.BootID = agent.boot
+		})
+		encoded, err := stored.Encode()
+		if err != nil {
+			t.Fatal(err)
+		}
+		// The first finding comes before the Node.
+		read := s.nextVersion(func(n *corev1.Node) { n.Annotations[nodestate.StateAnnotation] = encoded })
+		s.Agent = newAgent(s.Options)
+		for i, finding := range agent.findings {
+			s.probes.finding = finding
+			s.pass(time.Second)
+			if i == 0 {
+				s.onNodeUpdate(node.Update{Node: read, Fresh: true})
+				s.pass(time.Second)
+			}
+		}
+
+		plan := s.writer.plan
+		lasts := slices.Contains(plan.Notes.LastingEvents, "dns")
+		if total := s.eventChecks()[0].Total; len(recorded) != agent.events || total != int64(agent.events) || lasts != agent.lasts {
+			t.Errorf("%s: %d Events, a count of %d, and stored as lasting is %t", agent.name, len(recorded), total, lasts)
+		}
+		stored = nodestate.State{State: plan.State, Summary: &nodestate.Summary{Notes: plan.Notes}}
+	}
 }

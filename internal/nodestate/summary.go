@@ -57,6 +57,9 @@ type Notes struct {
 	WouldTaint []ObservedTaint `json:"wouldTaint,omitempty"`
 	// DrainWaitFor selects the pods that a drain leaves to finish.
 	DrainWaitFor string `json:"drainWaitFor,omitempty"`
+	// LastingEvents has the checks with the status "event" whose fault lasts, so that
+	// the next agent records no second Event for it.
+	LastingEvents []string `json:"lastingEvents,omitempty"`
 }
 
 // An ObservedTaint is one that a group would have if its checks were enforced.
