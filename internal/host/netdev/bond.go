@@ -58,7 +58,7 @@ func readBond(linkDir string) (*Bond, error) {
 	}
 	// Nothing in sysfs marks a team, so the masters that are no bond are ruled out: a
 	// bridge, and a VRF, which has no ARP.
-	flags, err := readNumber(m.dir, "flags")
+	flags, err := sysfs.UnguardedUint(filepath.Join(m.dir, "flags"))
 	if err != nil {
 		return nil, err
 	}

@@ -89,16 +89,16 @@ func identify(device, name string) (Link, error) {
 		link.PCI = address
 	}
 
-	hardware, err := readNumber(link.Dir, "type")
+	hardware, err := sysfs.UnguardedUint(filepath.Join(link.Dir, "type"))
 	if err != nil {
 		return Link{}, err
 	}
 	link.InfiniBand = hardware == unix.ARPHRD_INFINIBAND
-	link.Index, err = readNumber(link.Dir, "ifindex")
+	link.Index, err = sysfs.UnguardedUint(filepath.Join(link.Dir, "ifindex"))
 	if err != nil {
 		return Link{}, err
 	}
-	link.Port, err = readNumber(link.Dir, "dev_port")
+	link.Port, err = sysfs.UnguardedUint(filepath.Join(link.Dir, "dev_port"))
 	if err != nil {
 		return Link{}, err
 	}

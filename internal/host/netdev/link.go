@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -72,16 +71,16 @@ type State struct {
 
 // ReadState reads the state of any interface, from its directory in sysfs.
 func ReadState(dir string) (State, error) {
-	flags, err := readNumber(dir, "flags")
+	flags, err := sysfs.UnguardedUint(filepath.Join(dir, "flags"))
 	if err != nil {
 		return State{}, err
 	}
 	var state State
-	state.Ups, err = readNumber(dir, "carrier_up_count")
+	state.Ups, err = sysfs.UnguardedUint(filepath.Join(dir, "carrier_up_count"))
 	if err != nil {
 		return State{}, err
 	}
-	state.Downs, err = readNumber(dir, "carrier_down_count")
+	state.Downs, err = sysfs.UnguardedUint(filepath.Join(dir, "carrier_down_count"))
 	if err != nil {
 		return State{}, err
 	}
@@ -120,21 +119,6 @@ func readCarrier(dir string, counts State) (bool, error) {
 func isStopped(dir string) bool {
 	_, err := sysfs.Text(filepath.Join(dir, "dormant"))
 	return errors.Is(err, unix.EINVAL)
-}
-
-// readNumber is sysfs.Uint without its guard against a read that blocks, which costs a goroutine.
-func readNumber(dir, name string) (uint64, error) {
-	path := filepath.Join(dir, name)
-	content, err := sysfs.Text(path)
-	if err != nil {
-		return 0, err
-	}
-	value := strings.TrimSpace(content)
-	number, err := strconv.ParseUint(value, 0, 32)
-	if err != nil {
-		return 0, fmt.Errorf("%s holds %.40q, which is not a number", path, value)
-	}
-	return number, nil
 }
 
 // isGone reports whether an error means that there is no such device or interface.

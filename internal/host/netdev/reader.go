@@ -2,6 +2,7 @@ package netdev
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -141,6 +142,6 @@ func hasVanished(link Link) bool {
 	if !isGone(link.Err) {
 		return false
 	}
-	_, err := readNumber(link.Dir, "ifindex")
+	_, err := sysfs.UnguardedUint(filepath.Join(link.Dir, "ifindex"))
 	return isGone(err)
 }

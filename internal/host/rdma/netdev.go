@@ -26,11 +26,11 @@ func findNetdev(dir string, port int) string {
 	lowestIndex := uint64(math.MaxUint64)
 	for _, name := range names {
 		// dev_port counts from 0.
-		devPort, err := sysfs.Uint(filepath.Join(dir, name, "dev_port"))
+		devPort, err := sysfs.UnguardedUint(filepath.Join(dir, name, "dev_port"))
 		if err != nil || int(devPort) != port-1 {
 			continue
 		}
-		index, err := sysfs.Uint(filepath.Join(dir, name, "ifindex"))
+		index, err := sysfs.UnguardedUint(filepath.Join(dir, name, "ifindex"))
 		if err == nil && index < lowestIndex {
 			oldest = name
 			lowestIndex = index
@@ -69,9 +69,9 @@ func IsBonded(root, netdev string) bool {
 // IsDownByCommand reports whether an interface, or the bond that it is a leg of, is set down.
 func IsDownByCommand(root, netdev string) (bool, error) {
 	dir := filepath.Join(root, netDir, netdev)
-	flags, err := sysfs.Uint(filepath.Join(dir, "flags"))
+	flags, err := sysfs.UnguardedUint(filepath.Join(dir, "flags"))
 	if err == nil && flags&unix.IFF_UP != 0 && IsBonded(root, netdev) {
-		flags, err = sysfs.Uint(filepath.Join(dir, "master/flags"))
+		flags, err = sysfs.UnguardedUint(filepath.Join(dir, "master/flags"))
 	}
 	if err != nil {
 		return false, err

@@ -83,6 +83,20 @@ func Uint(path string) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
+	return parseUint(path, value)
+}
+
+// UnguardedUint is Uint for a file that the kernel answers from memory, with no lock.
+// It saves the goroutine that guards against a read which blocks.
+func UnguardedUint(path string) (uint64, error) {
+	content, err := Text(path)
+	if err != nil {
+		return 0, err
+	}
+	return parseUint(path, strings.TrimSpace(content))
+}
+
+func parseUint(path, value string) (uint64, error) {
 	base := 10
 	digits, isHex := strings.CutPrefix(value, "0x")
 	if isHex {
