@@ -139,20 +139,26 @@ func TestEthernetErrors(t *testing.T) {
 	}
 }
 
-func TestARestrictedPortIsTriedOnce(t *testing.T) {
+func TestAPortThatRefusesItsCountersAtTheStartIsTriedAgain(t *testing.T) {
 	a := newErrorsAgent(t, "")
-	a.InfiniBand(sickAdapter, "mlx5_0")
+	port := a.InfiniBand(sickAdapter, "mlx5_0")
 	reads := 0
 	a.readFile = func(string) (string, error) {
 		reads++
 		return "", syscall.EINVAL
 	}
 	a.start()
-	a.pass(30)
+	a.pass(10)
 	a.want("")
 	if reads != 1 {
 		t.Errorf("the port was read %d times", reads)
 	}
+
+	a.readFile = sysfs.Text
+	a.pass(3)
+	port.SetCounter("counters/symbol_error", 120)
+	a.pass(2)
+	a.want(linkErrors)
 }
 
 func TestAnAdapterThatHangsIsUnknownUntilItsDriverSpeaks(t *testing.T) {

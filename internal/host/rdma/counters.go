@@ -12,9 +12,12 @@ import (
 	"syscall"
 )
 
-// retryAfterCalls is how many calls leave alone a directory of counters that has worked
-// before, and is now refused. A reset of the firmware does that for a while.
-const retryAfterCalls = 10
+// A directory of counters that is refused is left alone for firstPause calls. Each further
+// refusal doubles that, up to longestPause.
+const (
+	firstPause   = 10
+	longestPause = 320
+)
 
 // Counters are some of a port's counters.
 type Counters struct {
@@ -32,20 +35,18 @@ type counterDir struct {
 	name string
 }
 
-// access says whether a directory of counters may be read.
-type access struct {
-	hasWorked bool
-	refused   bool
-	// skips is how many more calls leave it alone, if it is refused and has worked.
-	skips int
+// A pause is a number of calls that leave a refused directory of counters alone.
+type pause struct {
+	length int
+	left   int
 }
 
 // Counters returns the named counters of each port, in the same order. A name is a path
 // under the port's directory, such as "counters/symbol_error". A counter that a port lacks
 // is left out. ctx must be the probe's own, since the child process ends with it.
 //
-// A restricted port refuses its counters, and its driver logs a line each time. So
-// a directory of counters that is refused from the start is tried only once.
+// A port refuses its counters during a reset of its firmware, or for good if it is restricted.
+// Its driver logs a line each time, so such a port is asked ever more seldom.
 func (r *Reader) Counters(ctx context.Context, ports []Port, names []string) []Counters {
 	return readEach(r, ports, Counters{Err: ErrNoAnswer}, func(port Port) Counters {
 		return r.readCounters(ctx, port, names)
@@ -94,26 +95,24 @@ func (r *Reader) readCounters(ctx context.Context, port Port, names []string) Co
 func (r *Reader) takeTurn(dir counterDir) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	known := r.counterDirs[dir]
-	if !known.refused {
+	current := r.pauses[dir]
+	if current.left == 0 {
 		return true
 	}
-	if known.skips == 0 {
-		return known.hasWorked
-	}
-	known.skips--
-	r.counterDirs[dir] = known
+	current.left--
+	r.pauses[dir] = current
 	return false
 }
 
 func (r *Reader) noteRefusal(dir counterDir) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.counterDirs[dir] = access{hasWorked: r.counterDirs[dir].hasWorked, refused: true, skips: retryAfterCalls}
+	length := min(max(2*r.pauses[dir].length, firstPause), longestPause)
+	r.pauses[dir] = pause{length: length, left: length}
 }
 
 func (r *Reader) noteSuccess(dir counterDir) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.counterDirs[dir] = access{hasWorked: true}
+	delete(r.pauses, dir)
 }

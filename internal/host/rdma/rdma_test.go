@@ -113,19 +113,24 @@ func TestRefusedCounters(t *testing.T) {
 		return last
 	}
 
-	got := lastOf(rdma.NewReader(h.Root, readFile), 30)
-	if refusals != 1 || !got.Restricted || !maps.Equal(got.Values, map[string]uint64{"hw_counters/out_of_buffer": 1 << 63}) {
+	// A day has 1,440 calls.
+	reader := rdma.NewReader(h.Root, readFile)
+	got := lastOf(reader, 1440)
+	if refusals != 9 || !got.Restricted || !maps.Equal(got.Values, map[string]uint64{"hw_counters/out_of_buffer": 1 << 63}) {
 		t.Errorf("a restricted port was asked %d times, and gave %+v", refusals, got)
 	}
-
-	reader := rdma.NewReader(h.Root, readFile)
 	refuses = false
-	lastOf(reader, 1)
+	got = lastOf(reader, 321)
+	if got.Restricted || len(got.Values) != 3 {
+		t.Errorf("a port that is no longer restricted gave %+v", got)
+	}
+
+	refusals = 0
 	refuses = true
 	lastOf(reader, 5)
 	refuses = false
-	got = lastOf(reader, 10)
-	if refusals != 2 || got.Restricted || len(got.Values) != 3 {
-		t.Errorf("a port that refused for a while was refused %d times, and then gave %+v", refusals-1, got)
+	got = lastOf(reader, 7)
+	if refusals != 1 || got.Restricted || len(got.Values) != 3 {
+		t.Errorf("a port that refused for a while was refused %d times, and then gave %+v", refusals, got)
 	}
 }

@@ -36,17 +36,17 @@ type Reader struct {
 	mu sync.Mutex
 	// busy has the adapters that are being read.
 	busy map[string]bool
-	// counterDirs has what is known of each directory of counters.
-	counterDirs map[counterDir]access
+	// pauses has the directories of counters that were refused when they were last read.
+	pauses map[counterDir]pause
 }
 
 // NewReader returns a Reader of the host under root.
 func NewReader(root string, readFile ReadFunc) *Reader {
 	return &Reader{
-		root:        root,
-		readFile:    readFile,
-		busy:        map[string]bool{},
-		counterDirs: map[counterDir]access{},
+		root:     root,
+		readFile: readFile,
+		busy:     map[string]bool{},
+		pauses:   map[counterDir]pause{},
 	}
 }
 
