@@ -1,19 +1,21 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/host/netdev"
 	"github.com/taintd/taintd/internal/text"
 	"github.com/taintd/taintd/internal/units"
 	"github.com/taintd/taintd/probes"
 )
 
-// goneLinkRetention is how long a link that has left the host stays a subject. Its memo
+// goneLinkRetention is how long a link that has left the host is remembered. Its past
 // then outlasts a reload of the driver, or a reset of the firmware.
 const goneLinkRetention = 10 * time.Minute
 
@@ -78,6 +80,8 @@ func linkCheck() check.Spec {
 type linkProbe struct {
 	env    check.Env
 	reader *netdev.Reader
+	// known is what the latest call has put in the memo, by the link's ID.
+	known map[string]knownLink
 	// histories are by the link's ID.
 	histories map[string]*linkHistory
 }
@@ -86,17 +90,27 @@ func newLinkProbe(env check.Env) probes.Probe {
 	return &linkProbe{
 		env:       env,
 		reader:    netdev.NewReader(env.Root, env.Wake),
+		known:     map[string]knownLink{},
 		histories: map[string]*linkHistory{},
 	}
 }
 
-// Probe implements probes.Probe.
+// Probe returns a finding about the host, and one about each link.
 func (p *linkProbe) Probe(ctx context.Context) []probes.Finding {
 	links, err := p.reader.Links(ctx)
 	if err != nil {
 		return []probes.Finding{check.Unreadable(err)}
 	}
 	now := p.env.Now()
+	// Only a capture of a tree can lack the ID, and a replay has no memo to compare it with.
+	bootID, _ := boot.ID(p.env.Root)
+	p.recall(bootID, now)
+	models := map[string]string{}
+	for _, link := range links {
+		models[link.ID] = link.Model
+	}
+	followSwaps(p.known, models, func(known knownLink) string { return known.Model })
+
 	var findings []probes.Finding
 	for _, link := range links {
 		finding := p.measure(link, links, now)
@@ -104,58 +118,88 @@ func (p *linkProbe) Probe(ctx context.Context) []probes.Finding {
 		findings = append(findings, finding)
 	}
 	findings = append(findings, p.retireGoneLinks(links, now)...)
-	if len(findings) == 0 {
-		none := check.Finding(probes.Skipped, "NoLink", "the host has no physical link")
-		none.Subject = check.Host
-		return []probes.Finding{none}
+
+	host := check.Finding(probes.Skipped, "NoLink", "the host has no physical link")
+	if len(links) > 0 {
+		host = check.Healthy("the host has %s", text.Count(len(links), "physical link"))
 	}
-	return findings
+	host.Subject = check.Host
+	host.Memo = linkMemory{Boot: bootID, Links: p.known}.memo()
+	return slices.Insert(findings, 0, host)
 }
 
-// measure adds a link's reading to its history, and returns its finding.
+// recall takes in the memo. If `taintd clear` has dropped that, the carriers that the links
+// have had are forgotten. The rest stays, so that a clear brings no fault back and ends no grace.
+func (p *linkProbe) recall(bootID string, now time.Duration) {
+	if stored, found := recallLinks(p.env.Memo(check.Host), bootID, now); found {
+		p.known = stored
+		return
+	}
+	for id, known := range p.known {
+		if known.Past != pastForgotten {
+			known.Past = ""
+			p.known[id] = known
+		}
+	}
+}
+
+// measure takes in a link's reading, and returns its finding.
 func (p *linkProbe) measure(link netdev.Link, all []netdev.Link, now time.Duration) probes.Finding {
 	if link.Err != nil {
 		return check.Unreadable(link.Err)
 	}
-	stored := p.env.Memo(link.ID)
 	history := p.histories[link.ID]
 	if history == nil {
-		history = newLinkHistory(link, stored != "", now)
+		history = &linkHistory{last: link}
 		p.histories[link.ID] = history
 	}
-	history.record(link, now)
-
 	held := p.env.Held(link.ID)
-	memo := nextLinkMemo(link, stored, held)
-	finding := judgeLink(link, all, memo)
+	known := p.known[link.ID]
+	history.record(link, known.wasStopped(link), now)
+	known.record(link, history.hasComeUp(), now)
+	known.Past = nextLinkPast(link, known.Past, held)
+	p.known[link.ID] = known
+
+	finding := judgeLink(link, all, known.Past)
 	// A fault that is held already is not in doubt.
 	isHeld := isLinkLoss(held) || held == "BondDown"
-	if finding.Status >= probes.Warning && !isHeld && history.isStarting(p.env, now) {
+	if finding.Status >= probes.Warning && !isHeld && p.isStarting(link, known.StartedAt, now) {
 		finding = check.Finding(probes.Unknown, "LinkStarting", "%s has just been started, and is not up yet", link.Name)
 	}
-	finding.Memo = memo
 	finding.Evidence = []probes.Evidence{history.flapEvidence(p.env)}
 	addLinkMetrics(&finding, link)
 	return finding
+}
+
+// isStarting reports whether a link has not come up since it was started, and still has time.
+func (p *linkProbe) isStarting(link netdev.Link, startedAt, now time.Duration) bool {
+	if startedAt == 0 {
+		return false
+	}
+	if now-startedAt < p.env.Limit("grace").Duration {
+		return true
+	}
+	return now < p.env.Limit("bootWait").Duration && link.HasRDMA()
 }
 
 // retireGoneLinks returns a finding for each link that has lately left the host, and
 // forgets those that left long ago.
 func (p *linkProbe) retireGoneLinks(present []netdev.Link, now time.Duration) []probes.Finding {
 	var findings []probes.Finding
-	for _, id := range slices.Sorted(maps.Keys(p.histories)) {
+	for _, id := range slices.Sorted(maps.Keys(p.known)) {
 		if slices.ContainsFunc(present, func(link netdev.Link) bool { return link.ID == id }) {
 			continue
 		}
-		history := p.histories[id]
-		if now-history.lastRead > goneLinkRetention {
+		known := p.known[id]
+		known.GoneAt = cmp.Or(known.GoneAt, now)
+		if now-known.GoneAt > goneLinkRetention {
+			delete(p.known, id)
 			delete(p.histories, id)
 			continue
 		}
-		history.isGone = true
-		finding := check.Finding(probes.Skipped, "LinkGone", "%s has left the host: a pod has it, or its driver or device was removed", history.last.Name)
+		p.known[id] = known
+		finding := check.Finding(probes.Skipped, "LinkGone", "the link has left the host: a pod has it, or its driver or device was removed")
 		finding.Subject = id
-		finding.Memo = p.env.Memo(id)
 		findings = append(findings, finding)
 	}
 	return findings

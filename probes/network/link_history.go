@@ -12,16 +12,10 @@ import (
 	"github.com/taintd/taintd/probes"
 )
 
-// A linkHistory is what this process has seen of one link.
+// A linkHistory is what this process has seen of one link's counts.
 type linkHistory struct {
 	// last is the latest reading.
 	last netdev.Link
-	// lastRead is the time of that reading.
-	lastRead time.Duration
-	// isGone is true if the link has left the host since.
-	isGone bool
-	// startedAt is when the link was started. It is 0 once the link has come up.
-	startedAt time.Duration
 	// balanceWhenUp is the highest carrierBalance so far, which is that of the link with a carrier.
 	balanceWhenUp int64
 	// losses are the losses of the carrier that no command has caused.
@@ -30,49 +24,23 @@ type linkHistory struct {
 	dismissed uint64
 }
 
-// atBoot is the start of a link that is taken to have been started by the boot.
-const atBoot = time.Nanosecond
-
-// newLinkHistory starts from a first reading. isKnown is true if the Node has a memo of the link.
-func newLinkHistory(link netdev.Link, isKnown bool, now time.Duration) *linkHistory {
-	h := &linkHistory{last: link}
-	if isKnown {
-		// A boot may bring a link up, and then start it again for its bond or its MTU.
-		h.startedAt = atBoot
-	}
-	if link.Ups == 0 || awaitsBond(link) {
-		h.startedAt = now
-	}
-	return h
-}
-
-// awaitsBond reports whether a link is a leg of a bond that has been started, and has not come up yet.
-func awaitsBond(link netdev.Link) bool {
-	return link.Bond != nil && link.Bond.Down && !link.Bond.WasUp
-}
-
 // record takes in a reading. The losses from before the first one are old, and do not count.
-func (h *linkHistory) record(link netdev.Link, now time.Duration) {
-	wasStopped := h.isGone || link.Index != h.last.Index || !h.last.Enabled || !link.Enabled || link.WasDisabled
-	if wasStopped || (awaitsBond(link) && !awaitsBond(h.last)) {
-		h.startedAt = now
-	}
+// Nor do those of a link that was stopped meanwhile.
+func (h *linkHistory) record(link netdev.Link, wasStopped bool, now time.Duration) {
 	if !wasStopped && link.Downs > h.last.Downs {
 		h.addLosses(link.Downs-h.last.Downs, now)
 	}
 	h.balanceWhenUp = max(h.balanceWhenUp, carrierBalance(link))
-	// For up to a second after a quick restart, the kernel still says that the link is up.
-	// Its counts do not lag.
-	hasComeUp := link.Carrier && carrierBalance(link) == h.balanceWhenUp
-	if hasComeUp && (link.Bond == nil || !link.Bond.Down) {
-		h.startedAt = 0
-	}
 	if !link.Enabled && (h.last.Enabled || h.dismissed == 0) {
 		h.dismissed = linkPosition(now)
 	}
 	h.last = link
-	h.lastRead = now
-	h.isGone = false
+}
+
+// hasComeUp reports whether the link really has a carrier. For up to a second after a
+// quick restart, the kernel still says that it is up. Its counts do not lag.
+func (h *linkHistory) hasComeUp() bool {
+	return h.last.Carrier && carrierBalance(h.last) == h.balanceWhenUp
 }
 
 // carrierBalance returns how much more often the carrier has come than gone. That is one
@@ -93,17 +61,6 @@ func (h *linkHistory) addLosses(count uint64, now time.Duration) {
 // starts its count again, so it is the time.
 func linkPosition(at time.Duration) uint64 {
 	return uint64(at.Microseconds())
-}
-
-// isStarting reports whether the link has not come up since it was started, and still has time.
-func (h *linkHistory) isStarting(env check.Env, now time.Duration) bool {
-	if h.startedAt == 0 {
-		return false
-	}
-	if now-h.startedAt < env.Limit("grace").Duration {
-		return true
-	}
-	return now < env.Limit("bootWait").Duration && h.last.HasRDMA()
 }
 
 func (h *linkHistory) flapEvidence(env check.Env) probes.Evidence {

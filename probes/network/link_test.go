@@ -2,6 +2,7 @@ package network_test
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -74,6 +75,7 @@ func (n *linkNode) restart() {
 
 func (n *linkNode) reboot() {
 	n.input.Boot += " again"
+	n.host.Write("proc/sys/kernel/random/boot_id", n.input.Boot+"\n")
 	n.input.Now = time.Minute
 	n.restart()
 }
@@ -161,6 +163,9 @@ func TestAClearedLinkIsForgottenUntilItHasACarrier(t *testing.T) {
 	node.restart()
 	node.pass(time.Hour)
 	node.want(firstLink, "skipped NotInUse", "")
+	node.clear()
+	node.pass(time.Hour)
+	node.want(firstLink, "skipped NotInUse", "")
 
 	nic.SetCarrier(true)
 	node.step()
@@ -219,6 +224,13 @@ func TestALinkHasTimeToStart(t *testing.T) {
 			node.host.Write(nic.Dir+"/operstate", "down\n")
 			return nic
 		},
+		"a command while no agent runs": func(node *linkNode, nic *hosttest.NIC) *hosttest.NIC {
+			nic.SetEnabled(false)
+			node.pass(time.Hour)
+			nic.SetEnabled(true)
+			node.restart()
+			return nic
+		},
 		"a command": func(node *linkNode, nic *hosttest.NIC) *hosttest.NIC {
 			nic.SetEnabled(false)
 			node.pass(time.Hour)
@@ -233,7 +245,9 @@ func TestALinkHasTimeToStart(t *testing.T) {
 				nic := host.AddNIC("eth0", firstAdapter)
 				node := startLinkNode(t, host)
 				nic = start(node, nic)
-				node.pass(119 * time.Second)
+				node.pass(time.Minute)
+				node.restart()
+				node.pass(59 * time.Second)
 				node.want(firstLink, "unknown LinkStarting", "")
 
 				nic.SetCarrier(comesUp)
@@ -398,11 +412,91 @@ func TestAGoneLinkIsForgottenInTime(t *testing.T) {
 	nic := host.AddNIC("eth0", firstAdapter)
 	node := startLinkNode(t, host)
 	nic.Remove()
-	node.pass(11 * time.Minute)
+	node.pass(9 * time.Minute)
+	node.restart()
+	node.want(firstLink, "skipped LinkGone", "")
+	node.pass(2 * time.Minute)
 	node.want("host", "skipped NoLink", "")
 	if len(node.state.Tracks) != 0 {
 		t.Errorf("the state still has %v", node.state.Tracks)
 	}
+}
+
+func TestALinkWhoseDriverIsLoadedAfterTheAgentIsRemembered(t *testing.T) {
+	host := hosttest.New(t)
+	nic := host.AddNIC("eth0", firstAdapter)
+	node := startLinkNode(t, host)
+	nic.Remove()
+	node.reboot()
+	node.pass(5 * time.Minute)
+	host.AddUncabledNIC("eth0", firstAdapter)
+	node.pass(119 * time.Second)
+	node.want(firstLink, "unknown LinkStarting", "")
+	node.pass(time.Second)
+	node.pass(10 * time.Second)
+	node.want(firstLink, "critical LinkDown", linkDownTaint)
+}
+
+func TestLinksThatDoNotChangeCostNoWrite(t *testing.T) {
+	host := hosttest.New(t)
+	host.AddNIC("up", "0000:01:00.0")
+	host.AddUncabledNIC("uncabled", "0000:02:00.0")
+	host.AddNIC("disabled", "0000:03:00.0").SetEnabled(false)
+	gone := host.AddNIC("gone", "0000:04:00.0")
+	node := startLinkNode(t, host)
+	gone.Remove()
+	node.step()
+	before := node.state
+	for range 3 {
+		node.pass(3 * time.Minute)
+		node.restart()
+		if !reflect.DeepEqual(node.state, before) {
+			t.Fatalf("the state changed from %+v to %+v", before, node.state)
+		}
+	}
+}
+
+func TestALinkMemoThatWasEdited(t *testing.T) {
+	host := hosttest.New(t)
+	nic := host.AddNIC("eth0", firstAdapter)
+	node := startLinkNode(t, host)
+	healthy := node.state.Tracks[0].Memo
+	for _, memo := range []string{"8", "null", `{"links":{"x":[]}}`} {
+		node.state.Tracks[0].Memo = memo
+		node.step()
+		node.want(firstLink, "ok Healthy", "")
+	}
+
+	nic.SetCarrier(false)
+	node.state.Tracks[0].Memo = strings.Replace(healthy, `"past"`, `"startedAt":9000000000000000000,"past"`, 1)
+	node.step()
+	node.want(firstLink, "unknown LinkStarting", "")
+	node.pass(2 * time.Minute)
+	node.want(firstLink, "critical LinkDown", "")
+}
+
+func TestUnlikeAdaptersThatSwapTheirAddresses(t *testing.T) {
+	host := hosttest.New(t)
+	plugIn := func(name, address, device string) *hosttest.NIC {
+		nic := host.AddUncabledNIC(name, address)
+		host.Write(nic.DeviceDir+"/vendor", "0x8086\n")
+		host.Write(nic.DeviceDir+"/device", device+"\n")
+		return nic
+	}
+	cabled := plugIn("eth0", firstAdapter, "0x1593")
+	cabled.SetCarrier(true)
+	uncabled := plugIn("eth1", secondAdapter, "0x1521")
+	node := startLinkNode(t, host)
+
+	cabled.Remove()
+	uncabled.Remove()
+	plugIn("eth0", firstAdapter, "0x1521")
+	cabled = plugIn("eth1", secondAdapter, "0x1593")
+	node.reboot()
+	node.want(secondLink, "unknown LinkStarting", "")
+	cabled.SetCarrier(true)
+	node.pass(time.Hour)
+	node.want(firstLink, "skipped NotInUse", "")
 }
 
 func TestAnUnreadableLinkKeepsItsTaint(t *testing.T) {
@@ -556,7 +650,8 @@ func TestLinksOfHosts(t *testing.T) {
 			test.build(host)
 			var got []string
 			for _, f := range checktest.Run(t, host, "") {
-				if f.Check == "network.link" {
+				isSummary := f.Subject == check.Host && f.Status == probes.OK
+				if f.Check == "network.link" && !isSummary {
 					got = append(got, fmt.Sprint(f.Subject, " ", f.Status, " ", f.Reason))
 				}
 			}

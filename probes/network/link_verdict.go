@@ -8,31 +8,22 @@ import (
 	"github.com/taintd/taintd/probes"
 )
 
-// A link's memo says whether it should have a carrier. It is stored on the Node, so
-// these values must not change. A link that has never had a carrier has no memo.
-const (
-	linkMemoWasUp = "up"
-	// linkMemoBonded says that the link's bond has had a carrier too.
-	linkMemoBonded    = "bonded"
-	linkMemoForgotten = "forgotten"
-)
-
-// nextLinkMemo returns a link's memo, given the stored one and the reason of the fault that is held.
-func nextLinkMemo(link netdev.Link, stored, held string) string {
+// nextLinkPast returns a link's past, given the stored one and the reason of the fault that is held.
+func nextLinkPast(link netdev.Link, stored linkPast, held string) linkPast {
 	switch {
-	case stored == linkMemoBonded, link.Carrier && link.Ups > 0 && link.Bond != nil && link.Bond.WasUp:
-		return linkMemoBonded
+	case stored == pastBonded, link.Carrier && link.Ups > 0 && link.Bond != nil && link.Bond.WasUp:
+		return pastBonded
 	case link.Carrier && link.Ups > 0:
 		// Without the count, the carrier may only be the default of a driver that has not looked yet.
-		return linkMemoWasUp
+		return pastUp
 	case stored != "":
 		return stored
 	case isLinkLoss(held):
-		// The finding of a loss has a memo, so `taintd clear` has dropped it. The kernel's
+		// A link with a loss has a past, so `taintd clear` has dropped it. The kernel's
 		// count still says that the link was up, and must not bring the fault back.
-		return linkMemoForgotten
+		return pastForgotten
 	case link.Enabled && link.Ups > 0:
-		return linkMemoWasUp
+		return pastUp
 	}
 	return ""
 }
@@ -43,18 +34,18 @@ func isLinkLoss(reason string) bool {
 }
 
 // judgeLink returns the finding on the present state of one of all the links.
-func judgeLink(link netdev.Link, all []netdev.Link, memo string) probes.Finding {
+func judgeLink(link netdev.Link, all []netdev.Link, past linkPast) probes.Finding {
 	switch {
 	case !link.Enabled:
 		return check.Finding(probes.Skipped, "DownByCommand", "%s is down by command", link.Name)
-	case link.Carrier && link.Bond != nil && link.Bond.Down && (link.Bond.WasUp || memo == linkMemoBonded):
+	case link.Carrier && link.Bond != nil && link.Bond.Down && (link.Bond.WasUp || past == pastBonded):
 		return check.Finding(probes.Critical, "BondDown",
 			"%s has a carrier, but %s has lost its own; check the bond's other legs, and its settings here and on the switch", link.Name, link.Bond.Name)
 	case link.Carrier:
 		return check.Healthy("%s has a carrier", link.Name)
-	case memo == linkMemoForgotten:
+	case past == pastForgotten:
 		return check.Finding(probes.Skipped, "NotInUse", "%s has had no carrier since its fault was cleared", link.Name)
-	case memo != linkMemoWasUp && memo != linkMemoBonded:
+	case past != pastUp && past != pastBonded:
 		return check.Finding(probes.Skipped, "NotInUse", "%s is not known to have had a carrier", link.Name)
 	case link.Bond == nil:
 		return check.Finding(probes.Critical, "LinkDown", "%s has lost its carrier; %s", link.Name, adviceLostLink)

@@ -62,7 +62,8 @@ func rdmaCheck() check.Spec {
 	}
 }
 
-// rdmaProbe keeps no verdict between calls. All that it remembers is in the host's memo.
+// rdmaProbe keeps no verdict between calls. Once the agent has read its Node, all that it
+// remembers is in the host's memo.
 type rdmaProbe struct {
 	env    check.Env
 	reader *rdma.Reader
@@ -70,6 +71,10 @@ type rdmaProbe struct {
 	links *netdev.Reader
 	// recheck wakes the probe while a fault does not count yet. It may be nil.
 	recheck *time.Timer
+	// hasReadNode is true once the agent has read its Node. Until then, early has the ports
+	// that have been active, since the Node's state will take the place of the memo.
+	hasReadNode bool
+	early       map[string]knownPort
 }
 
 // Probe returns a finding about the host, one about each port, and one about what is configured.
@@ -80,6 +85,8 @@ func (p *rdmaProbe) Probe(ctx context.Context) []probes.Finding {
 	}
 	// Only a capture of a tree can lack the ID, and a replay has no memo to compare it with.
 	bootID, _ := boot.ID(p.env.Root)
+	_, nodeErr := p.env.Conditions()
+	p.hasReadNode = p.hasReadNode || nodeErr == nil
 	memory := recallRDMA(p.env.Memo(check.Host), bootID)
 	var links []netdev.Link
 	if len(ports) > 0 || len(memory.Ports) > 0 {
@@ -88,8 +95,16 @@ func (p *rdmaProbe) Probe(ctx context.Context) []probes.Finding {
 	}
 
 	ports = withoutVirtualPorts(ports, memory)
-	round := rdmaRound{env: p.env, memory: memory, ports: ports, links: links}
-	findings := round.judge(p.reader.Statuses(ctx, ports))
+	identities := map[string]rdma.Identity{}
+	for _, port := range ports {
+		identities[port.ID()] = rdma.Identify(p.env.Root, port)
+	}
+	round := rdmaRound{env: p.env, memory: memory, ports: ports, links: links, identities: identities}
+	findings := round.judge(p.reader.Statuses(ctx, ports), p.early)
+	p.early = nil
+	if !p.hasReadNode {
+		p.early = memory.Ports
+	}
 	p.scheduleRecheck(findings)
 	return findings
 }

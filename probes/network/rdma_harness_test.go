@@ -25,6 +25,10 @@ type rdmaNode struct {
 	boots    int
 	memo     string
 	findings []probes.Finding
+	// nodeErr says why the agent cannot see its Node.
+	nodeErr error
+	// lastingProbe is used for every call, if it is set.
+	lastingProbe probes.Probe
 }
 
 func newRDMANode(t *testing.T, yaml string) *rdmaNode {
@@ -52,24 +56,33 @@ func (n *rdmaNode) reboot() {
 	n.now = 30 * time.Second
 }
 
+func (n *rdmaNode) newProbe() probes.Probe {
+	specs := catalog.Checks()
+	spec := specs[slices.IndexFunc(specs, func(s check.Spec) bool { return s.Name == "network.rdma" })]
+	return spec.New(check.Env{
+		Name:       spec.Name,
+		Root:       n.Root,
+		ReadFile:   func(_ context.Context, path string) (string, error) { return sysfs.Text(path) },
+		Settings:   func() *check.Settings { return n.settings },
+		Memo:       func(string) string { return n.memo },
+		Held:       func(string) string { return "" },
+		Conditions: func() (map[string]check.Condition, error) { return nil, n.nodeErr },
+		Wake:       func() {},
+		Now:        func() time.Duration { return n.now },
+	})
+}
+
 // wantAfter moves the clock, and compares the findings that are worse than ok with want.
-// It builds a new probe each time, so every test also shows that a restart changes nothing.
+// By default it builds a new probe each time, so a test also shows that a restart changes nothing.
 func (n *rdmaNode) wantAfter(elapsed time.Duration, want string, words ...string) {
 	n.t.Helper()
 	n.now += elapsed
 	n.Write("proc/uptime", fmt.Sprintf("%.2f 1.00\n", n.now.Seconds()))
-	specs := catalog.Checks()
-	spec := specs[slices.IndexFunc(specs, func(s check.Spec) bool { return s.Name == "network.rdma" })]
-	n.findings = spec.New(check.Env{
-		Name:     spec.Name,
-		Root:     n.Root,
-		ReadFile: func(_ context.Context, path string) (string, error) { return sysfs.Text(path) },
-		Settings: func() *check.Settings { return n.settings },
-		Memo:     func(string) string { return n.memo },
-		Held:     func(string) string { return "" },
-		Wake:     func() {},
-		Now:      func() time.Duration { return n.now },
-	}).Probe(n.t.Context())
+	probe := n.lastingProbe
+	if probe == nil {
+		probe = n.newProbe()
+	}
+	n.findings = probe.Probe(n.t.Context())
 
 	var trouble, messages []string
 	for _, f := range n.findings {

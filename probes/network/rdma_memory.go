@@ -3,11 +3,13 @@ package network
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/taintd/taintd/internal/host/rdma"
 )
 
 // rdmaMemory is the memo of network.rdma. It changes only when a port does, and at a boot.
 //
-//	{"boot":"…","ports":{"0000:18:00.0/1":{"device":"mlx5_0","rate":400}}}
+//	{"boot":"…","ports":{"0000:18:00.0/1":{"guid":"…","model":"…","device":"mlx5_0","rate":400}}}
 type rdmaMemory struct {
 	// Boot is the ID of the boot in which the absences were noted.
 	Boot string `json:"boot"`
@@ -19,6 +21,7 @@ type rdmaMemory struct {
 
 // A knownPort is a port that has been active.
 type knownPort struct {
+	rdma.Identity
 	// Device is the name that its device last had.
 	Device string `json:"device"`
 	// Rate is the most Gb/s that it has had.

@@ -37,6 +37,8 @@ type rdmaRound struct {
 	ports []rdma.Port
 	// links are the host's physical links.
 	links []netdev.Link
+	// identities are those of the ports, by ID.
+	identities map[string]rdma.Identity
 
 	// active has the ports that are active.
 	active []portInUse
@@ -46,9 +48,16 @@ type rdmaRound struct {
 	undecided int
 }
 
-// judge returns all the findings. statuses are in the order of the ports.
-func (r *rdmaRound) judge(statuses []rdma.Status) []probes.Finding {
+// judge returns all the findings. statuses are in the order of the ports. early has ports
+// that have been active, and that the memory may lack.
+func (r *rdmaRound) judge(statuses []rdma.Status, early map[string]knownPort) []probes.Finding {
+	r.followSwappedAdapters(statuses)
 	r.followNewAddresses(statuses)
+	for id, known := range early {
+		if _, isKnown := r.memory.Ports[id]; !isKnown {
+			r.memory.Ports[id] = known
+		}
+	}
 	var findings []probes.Finding
 	for i, port := range r.ports {
 		findings = append(findings, describePort(r.judgePort(port, statuses[i]), port, statuses[i]))
@@ -87,6 +96,25 @@ func (r *rdmaRound) unseenPorts() []string {
 		delete(unseen, port.ID())
 	}
 	return slices.Sorted(maps.Keys(unseen))
+}
+
+// followSwappedAdapters goes by the GUIDs, and then by the models, since a guest that is
+// moved gets other GUIDs. A model does not tell a port from its twin that was never cabled.
+func (r *rdmaRound) followSwappedAdapters(statuses []rdma.Status) {
+	guids := map[string]string{}
+	for id, identity := range r.identities {
+		guids[id] = identity.GUID
+	}
+	followSwaps(r.memory.Ports, guids, func(known knownPort) string { return known.GUID })
+
+	models := map[string]string{}
+	for i, port := range r.ports {
+		_, isKnown := r.memory.Ports[port.ID()]
+		if isKnown || statuses[i].Active() {
+			models[port.ID()] = r.identities[port.ID()].Model
+		}
+	}
+	followSwaps(r.memory.Ports, models, func(known knownPort) string { return known.Model })
 }
 
 // followNewAddresses lets a new active port take the place of one that is gone, and was
@@ -172,6 +200,7 @@ func (r *rdmaRound) judgeActivePort(port rdma.Port, rate float64) probes.Finding
 		best = max(best, rate)
 	}
 	r.memory.Ports[port.ID()] = knownPort{
+		Identity:  r.identities[port.ID()],
 		Device:    port.Device,
 		Rate:      best,
 		Transient: port.Virtual || (port.Software && port.Address == ""),

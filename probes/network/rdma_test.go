@@ -1,11 +1,13 @@
 package network_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/testing/checktest"
 	"github.com/taintd/taintd/internal/testing/hosttest"
 )
@@ -156,6 +158,76 @@ func TestRDMASlowerPortDoesNotTakeThePlaceOfOneThatIsGone(t *testing.T) {
 	n.roce(1).SetRate("100 Gb/sec (4X EDR)")
 	n.want(firstPort + " unknown ComingUp")
 	n.wantAfter(2*time.Minute, firstPort+" critical PortMissing")
+}
+
+func TestRDMAPortThatFailsBeforeTheNodeIsRead(t *testing.T) {
+	n := newRDMANode(t, "")
+	n.lastingProbe = n.newProbe()
+	n.nodeErr = check.ErrNotRead
+	a := n.infiniBand(0)
+	n.want("")
+	a.Unplug()
+
+	n.nodeErr = nil
+	n.memo = "" // The Node's state has none.
+	n.want(firstPort + " critical PortDown")
+
+	n.nodeErr = errors.New("the watch has failed")
+	n.want(firstPort + " critical PortDown")
+	n.nodeErr = nil
+	n.memo = "" // This is what taintd clear does.
+	n.want("")
+}
+
+func TestRDMAAdaptersThatSwapTheirAddresses(t *testing.T) {
+	const noGUID = "0000:0000:0000:0000"
+	tests := map[string]struct {
+		other string
+		// guids are those of the fast adapter and of the other, before and after the reboot.
+		guids [2][2]string
+	}{
+		"a slower twin":           {"ib:200", [2][2]string{{"a", "b"}, {"a", "b"}}},
+		"an uncabled twin":        {"ib:down", [2][2]string{{"a", "b"}, {"a", "b"}}},
+		"no GUIDs":                {"roce:100", [2][2]string{{noGUID, noGUID}, {noGUID, noGUID}}},
+		"a guest on another host": {"roce:100", [2][2]string{{"a", "b"}, {"c", "d"}}},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			n := newRDMANode(t, "")
+			plugIn := func(i int, word, guid string) *hosttest.Adapter {
+				a := addAdapter(n, i, word)
+				a.SetGUID(guid)
+				return a
+			}
+			fast := plugIn(0, "ib:400", test.guids[0][0])
+			other := plugIn(1, test.other, test.guids[0][1])
+			n.want("")
+
+			n.reboot()
+			fast.LeaveBus()
+			other.LeaveBus()
+			plugIn(0, test.other, test.guids[1][1])
+			fast = plugIn(1, "ib:400", test.guids[1][0])
+			fast.Unplug()
+			n.want(secondPort + " unknown ComingUp")
+			plugIn(1, "ib:200", test.guids[1][0])
+			n.want(secondPort+" critical PortSlow", "has run at 400")
+			plugIn(1, "ib:400", test.guids[1][0])
+			n.wantAfter(time.Hour, "")
+		})
+	}
+}
+
+func TestRDMAAdapterThatIsReplacedIsNotTakenForItsUncabledTwin(t *testing.T) {
+	n := newRDMANode(t, "")
+	n.infiniBand(0)
+	n.infiniBand(1).Unplug()
+	n.want("")
+	n.reboot()
+	newer := n.infiniBand(0)
+	n.Write(newer.Dir()+"/device", "0x1023\n")
+	newer.SetRate("200 Gb/sec (2X NDR)")
+	n.wantAfter(time.Hour, firstPort+" critical PortSlow")
 }
 
 func TestRDMAInfiniBandDoesNotGoByItsInterface(t *testing.T) {
@@ -344,7 +416,7 @@ func TestRDMAExpectedOfANewNode(t *testing.T) {
 	}
 }
 
-func addAdapter(n *rdmaNode, i int, word string) {
+func addAdapter(n *rdmaNode, i int, word string) *hosttest.Adapter {
 	kind, condition, _ := strings.Cut(word, ":")
 	add := n.infiniBand
 	if kind == "roce" {
@@ -363,6 +435,7 @@ func addAdapter(n *rdmaNode, i int, word string) {
 	default:
 		a.SetRate(condition + " Gb/sec (4X NDR)")
 	}
+	return a
 }
 
 func TestRDMAPortThatCannotBeRead(t *testing.T) {

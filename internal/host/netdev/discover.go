@@ -87,6 +87,7 @@ func identify(device, name string) (Link, error) {
 	address := filepath.Base(link.DeviceDir)
 	if pcie.IsAddress(address) {
 		link.PCI = address
+		link.Model = pcie.Model(link.DeviceDir)
 	}
 
 	hardware, err := sysfs.UnguardedUint(filepath.Join(link.Dir, "type"))

@@ -37,6 +37,8 @@ type Link struct {
 	DeviceDir string
 	// PCI is the adapter's PCI address. It is empty for an adapter on another bus.
 	PCI string
+	// Model is the adapter's PCI vendor and device ID, if it has them.
+	Model string
 	// Port counts the ports of one device, from 0.
 	Port uint64
 	// InfiniBand is true for an IPoIB interface.

@@ -59,6 +59,7 @@ func (h *Host) adapter(address, device, driver, vendor, model, class string) *Ad
 	a.relink("sys/bus/pci/devices/"+address, a.Dir())
 	a.Bind(driver)
 	h.Mkdir(a.PortDir())
+	a.SetGUID("0000:0000:0000:0000")
 	h.Remove(a.deviceDir() + "/device")
 	h.Symlink(a.deviceDir()+"/device", "../../../"+address)
 	a.relink("sys/class/infiniband/"+device, a.deviceDir())
@@ -97,6 +98,9 @@ func (a *Adapter) PortDir() string { return a.deviceDir() + "/ports/1" }
 
 // NetdevDir returns the directory of the interface.
 func (a *Adapter) NetdevDir() string { return a.Dir() + "/net/" + a.Netdev }
+
+// SetGUID sets the device's GUID, such as "a088:c203:0030:9a0d".
+func (a *Adapter) SetGUID(guid string) { a.h.Write(a.deviceDir()+"/node_guid", guid+"\n") }
 
 // SetState sets the port's states, such as "1: DOWN" and "2: Polling".
 func (a *Adapter) SetState(state, physical string) {
