@@ -19,8 +19,7 @@ func (r *Runner) newEnv(w *worker) check.Env {
 		},
 		ReadFile: r.volumes.ReadFile,
 		Memo: func(subject string) string {
-			memo, _ := r.recall(w.spec.Name, subject)
-			return memo
+			return r.latestMemo(w, subject)
 		},
 		Held: func(subject string) string {
 			_, held := r.recall(w.spec.Name, subject)
@@ -41,6 +40,21 @@ func (r *Runner) newEnv(w *worker) check.Env {
 // under the subject as findings have it, which is after sanitize.
 func (r *Runner) recall(checkName, subject string) (memo, held string) {
 	return r.nodeInfo.Load().Recall(checkName, text.Plain(subject))
+}
+
+// latestMemo returns the memo of a worker's latest finding about a subject, or else the
+// stored one. A probe may be called again before the agent has taken in its findings.
+func (r *Runner) latestMemo(w *worker, subject string) string {
+	stored, _ := r.recall(w.spec.Name, subject)
+	subject = text.Plain(subject)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, finding := range w.findings {
+		if finding.Subject == subject && !isUnknown(finding) {
+			return finding.Memo
+		}
+	}
+	return stored
 }
 
 // isFaulty reports whether any check holds a fault against a subject.

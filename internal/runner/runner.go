@@ -160,7 +160,7 @@ func (r *Runner) Invalidate(name string) {
 	}
 }
 
-// Changed gets a value when a finding has a new status or new evidence.
+// Changed gets a value when a finding has a new status, a new memo or new evidence.
 func (r *Runner) Changed() <-chan struct{} {
 	return r.changed
 }

@@ -147,9 +147,9 @@ func isWaiting(finding probes.Finding) bool {
 }
 
 // sameOutcome reports whether two findings have the same subject, status, reason,
-// remedy, parts, notice and evidence. A new message alone is not worth waking the agent for.
+// remedy, memo, parts, notice and evidence. A new message alone is not worth waking the agent for.
 func sameOutcome(a, b probes.Finding) bool {
-	if a.Subject != b.Subject || a.Status != b.Status || a.Reason != b.Reason || a.Remedy != b.Remedy {
+	if a.Subject != b.Subject || a.Status != b.Status || a.Reason != b.Reason || a.Remedy != b.Remedy || a.Memo != b.Memo {
 		return false
 	}
 	return slices.Equal(a.Parts, b.Parts) && sameNotice(a.Notice, b.Notice) && slices.EqualFunc(a.Evidence, b.Evidence, sameEvidence)
