@@ -3,16 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 
-	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
 	"github.com/taintd/taintd/internal/agent"
 	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/host/process"
-	"github.com/taintd/taintd/internal/host/systemd"
 	"github.com/taintd/taintd/internal/node"
 	"github.com/taintd/taintd/internal/nodestate"
 )
@@ -21,54 +18,15 @@ import (
 // last Events and log lines, that must fit into the unit's TimeoutStopSec.
 const exitNoteTimeout = 2 * time.Second
 
-// newReportExit returns the command of the unit's ExecStopPost. It takes the flags
-// of `taintd run`, so that it finds the same Node, and writes nothing after a dry run.
-func newReportExit() *cobra.Command {
-	var f runFlags
-	cmd := &cobra.Command{
-		Use:    "report-exit",
-		Short:  "Tell the Node that the agent has crashed; systemd runs this when the service ends",
-		Hidden: true,
-		Args:   cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return f.reportExit()
-		},
-	}
-	f.addTo(cmd)
-	return cmd
-}
-
-// reportExit speaks for an agent that could not. One that was stopped, or did not
-// start, has told its Node itself.
-func (f *runFlags) reportExit() error {
-	ending, err := systemd.ReadEnding(os.Getenv)
-	if err != nil {
-		return err
-	}
-	if ending.IsOrderly() {
-		return nil
-	}
-	log, err := f.openLog()
-	if err != nil {
-		return err
-	}
-	defer log.Flush(logFlushTimeout)
-
-	cause := nodestate.Crashed
-	if ending.IsSuccess() {
-		// The signal to stop came before the agent was ready for it.
-		cause = nodestate.Stopped
-	}
-	f.newDaemon(log.Logger).noteExit(f, nodestate.NewExit(cause, ending.String(), time.Now()))
-	return nil
-}
-
 // noteExit tells the Node that the agent has ended.
 func (d *daemon) noteExit(f *runFlags, exit nodestate.Exit) {
-	if f.dryRun || f.standalone {
-		return
+	if f.writesToCluster() {
+		d.tryToWriteExit(func(ctx context.Context) error { return d.writeExit(ctx, f, exit) })
 	}
-	d.writeExitInTime(func(ctx context.Context) error { return d.writeExit(ctx, f, exit) })
+}
+
+func (f *runFlags) writesToCluster() bool {
+	return !f.dryRun && !f.standalone
 }
 
 // exitNoter returns the NoteExit of an agent that runs. Its notes name no Self, so one
@@ -82,27 +40,31 @@ func (d *daemon) exitNoter(options *agent.Options) func(nodestate.Exit) {
 			BootID:    options.BootID,
 			IsRunning: options.IsRunning,
 		}
-		go d.writeExitInTime(note.Write)
+		go d.tryToWriteExit(note.Write)
 	}
 }
 
-// writeExitInTime gives up in time even if a disk or a credential plugin hangs, which no context would end.
-func (d *daemon) writeExitInTime(write func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(context.Background(), exitNoteTimeout)
+// tryToWriteExit makes one try, and logs its failure.
+func (d *daemon) tryToWriteExit(write func(context.Context) error) {
+	if err := callWithin(exitNoteTimeout, write); err != nil {
+		d.log.Warn("the Node was not told that the agent has ended, so taintd status may not show it", "error", err)
+	}
+}
+
+// callWithin gives up in time even if a disk or a credential plugin hangs, which no context would end.
+func callWithin(timeout time.Duration, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	done := make(chan error, 1)
 	go func() {
-		done <- write(ctx)
+		done <- call(ctx)
 	}()
 
-	var err error
 	select {
-	case err = <-done:
+	case err := <-done:
+		return err
 	case <-ctx.Done():
-		err = fmt.Errorf("no answer within %s", exitNoteTimeout)
-	}
-	if err != nil {
-		d.log.Warn("the Node was not told that the agent has ended, so taintd status may not show it", "error", err)
+		return fmt.Errorf("no answer within %s: %w", timeout, ctx.Err())
 	}
 }
 

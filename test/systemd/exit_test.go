@@ -91,3 +91,23 @@ func TestStatusShowsHowTheServiceHasEnded(t *testing.T) {
 	m.kill("KILL")
 	want(t, "the Node after a dry run has crashed", m.node.Get().ResourceVersion, version)
 }
+
+func TestStatusShowsAHangAndAStopDuringAnOutage(t *testing.T) {
+	const retryState = "systemctl is-active taintd-report-exit"
+	m := boot(t)
+	m.install()
+	m.write("/etc/systemd/system/taintd.service.d/test.conf", "[Service]\nRestartSec=1h\nWatchdogSec=8s\n")
+	m.sh("systemctl daemon-reload; systemctl start taintd")
+	m.awaitInCharge()
+	m.awaitStatus("status", "0 with no agent\n")
+
+	m.sh("kill -STOP " + m.property("MainPID"))
+	m.awaitStatus("status", "it stopped answering, so systemd ended it")
+
+	m.enrol("--agent-server", "https://127.0.0.1:1")
+	m.sh("systemctl restart taintd; systemctl stop taintd")
+	m.await(retryState, "active")
+	m.enrol()
+	m.awaitStatus("status", "the agent was stopped")
+	m.await(retryState, "inactive")
+}

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// orderlyStatuses are those with which the agent exits by its own choice. A panic gives 2.
-var orderlyStatuses = []string{"0", "1", "64"}
+// failedStartStatuses are those with which the agent refuses to start. A panic gives 2.
+var failedStartStatuses = []string{"1", "64"}
 
 // An Ending is how a service's main process ended, as systemd tells its ExecStopPost:
 //
@@ -28,14 +28,20 @@ func ReadEnding(getenv func(string) string) (Ending, error) {
 	return ending, nil
 }
 
-// IsOrderly reports whether the agent exited by its own choice.
-func (e Ending) IsOrderly() bool {
-	return e.code == "exited" && slices.Contains(orderlyStatuses, e.status)
+// Environment returns the variables from which ReadEnding reads the same ending.
+func (e Ending) Environment() []string {
+	return []string{"SERVICE_RESULT=" + e.result, "EXIT_CODE=" + e.code, "EXIT_STATUS=" + e.status}
 }
 
-// IsSuccess reports whether systemd sees no failure.
-func (e Ending) IsSuccess() bool {
-	return e.result == "success"
+// IsFailedStart reports whether the agent has refused to start.
+func (e Ending) IsFailedStart() bool {
+	return e.code == "exited" && slices.Contains(failedStartStatuses, e.status)
+}
+
+// IsStop reports whether the agent was asked to stop, and did. If the signal came
+// before the agent was ready for it, only systemd's result tells.
+func (e Ending) IsStop() bool {
+	return e.result == "success" || (e.code == "exited" && e.status == "0")
 }
 
 func (e Ending) String() string {

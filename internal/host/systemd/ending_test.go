@@ -8,17 +8,25 @@ import (
 
 func TestAnEnding(t *testing.T) {
 	for variables, want := range map[string]string{
-		"timeout exited 0":     "true: it exited with status 0",
-		"exit-code exited 64":  "true: it exited with status 64",
-		"exit-code exited 203": "false: it exited with status 203",
-		"watchdog exited 2":    "false: it stopped answering, so systemd ended it",
-		"oom-kill killed KILL": "false: it was killed for lack of memory",
-		"resources  ":          "false: systemd's result is resources",
+		"timeout exited 0":     "stop: it exited with status 0",
+		"success killed TERM":  "stop: it was ended by signal TERM",
+		"exit-code exited 64":  "failed start: it exited with status 64",
+		"exit-code exited 203": "crash: it exited with status 203",
+		"watchdog exited 2":    "crash: it stopped answering, so systemd ended it",
+		"oom-kill killed KILL": "crash: it was killed for lack of memory",
+		"resources  ":          "crash: systemd's result is resources",
 	} {
 		values := strings.Split(variables, " ")
 		env := map[string]string{"SERVICE_RESULT": values[0], "EXIT_CODE": values[1], "EXIT_STATUS": values[2]}
 		ending, err := ReadEnding(func(name string) string { return env[name] })
-		if got := fmt.Sprint(ending.IsOrderly(), ": ", ending); err != nil || got != want {
+		kind := "crash"
+		if ending.IsStop() {
+			kind = "stop"
+		}
+		if ending.IsFailedStart() {
+			kind = "failed start"
+		}
+		if got := fmt.Sprint(kind, ": ", ending); err != nil || got != want {
 			t.Errorf("%s: got %q, %v; want %q", variables, got, err, want)
 		}
 	}
