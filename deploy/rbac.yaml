@@ -115,7 +115,7 @@ spec:
     # Taints under these may be removed, and not added.
     - name: formerPrefixes
       expression: '[]'
-    # These keys may be removed, and not added. The configuration's startupTaint must be one of them.
+    # These keys may be removed, and not added. Each startupTaint and formerStartupTaints must be here.
     - name: startupTaints
       expression: '["startup-taint.cluster-autoscaler.kubernetes.io/taintd"]'
     - name: taints

@@ -78,10 +78,11 @@ func (a *Agent) ownership() nodestate.Ownership {
 		delete(recorded, key)
 	}
 	return nodestate.Ownership{
-		Prefix:   a.Config.TaintPrefix,
-		Gate:     a.Config.StartupTaint,
-		Recorded: recorded,
-		Custom:   a.pastCustomGroups,
+		Prefix:      a.Config.TaintPrefix,
+		Gate:        a.Config.StartupTaint,
+		FormerGates: a.Config.FormerStartupTaints,
+		Recorded:    recorded,
+		Custom:      a.pastCustomGroups,
 	}
 }
 

@@ -48,6 +48,8 @@ type Config struct {
 	TaintPrefix string
 	// StartupTaint is the key of the startup gate. It is empty if that follows TaintPrefix.
 	StartupTaint string
+	// FormerStartupTaints are earlier keys of the gate, which Nodes may still have.
+	FormerStartupTaints []string
 
 	// ClearAfter is how long health must last, for each check that has no such time of its own.
 	ClearAfter time.Duration

@@ -25,6 +25,7 @@ func (c *Config) node() *yaml.Node {
 	root.add("mode", plainNode(string(c.Mode)))
 	root.add("taintPrefix", plainNode(c.TaintPrefix))
 	root.add("startupTaint", quotedNode(c.StartupTaint))
+	root.add("formerStartupTaints", quotedListNode(c.FormerStartupTaints))
 	root.add("policy", c.policyNode())
 	root.add("budget", c.budgetNode())
 	root.add("disk", c.diskNode())

@@ -17,7 +17,7 @@ func TestThePrintedLayout(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, c := range []struct{ typed, want string }{
-		{"", "apiVersion: taintd.io/v1\nmode: enforce\ntaintPrefix: taintd.io/\nstartupTaint: \"\"\npolicy:\n  clearAfter: 1m\n  evictAfter: 5m\n"},
+		{"", "apiVersion: taintd.io/v1\nmode: enforce\ntaintPrefix: taintd.io/\nstartupTaint: \"\"\nformerStartupTaints: []\npolicy:\n  clearAfter: 1m\n  evictAfter: 5m\n"},
 		{"", "  poolLabel: \"\"\ndisk:\n  discover: true\n  paths: []\ngpu:\n  library: \"\"\n  expected: 0\n  nvlinks: 0\n  xids: {}\n  sxids: {}\nnetwork:\n  rdmaPorts: 0\n  rdmaRate: 0\nchecks:\n"},
 		{"", "\ncustom: []\n"},
 		{sample(t), "    - path: \"/scratch\"\n      space: {warning: 1Ti, critical: 200GB}\n      inodes: {critical: 1%}\n"},

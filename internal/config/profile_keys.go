@@ -12,10 +12,9 @@ const maxProfiles = 64
 
 // fleetWideKeys are the keys at the top of the file that a profile cannot have, and why.
 var fleetWideKeys = map[string]string{
-	"apiVersion":   "it is the format of the whole file",
-	"taintPrefix":  "the admission policy and the operator's commands expect one prefix",
-	"startupTaint": "the admission policy and the operator's commands expect one key",
-	"profiles":     "profiles do not nest",
+	"apiVersion":  "it is the format of the whole file",
+	"taintPrefix": "the admission policy and the operator's commands expect one prefix",
+	"profiles":    "profiles do not nest",
 }
 
 // intoProfiles only describes the "profiles" list. readProfiles reads it, once the keys above it are known.

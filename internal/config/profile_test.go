@@ -124,11 +124,20 @@ func TestAProfileIsMergedWithTheKeysAboveIt(t *testing.T) {
 
 func TestAProfileTakesEveryKeyOfTheReleasedFile(t *testing.T) {
 	plain := mustParse(t, sample(t))
-	printed := strings.NewReplacer("apiVersion", "#", "taintPrefix", "#", "startupTaint", "#", "poolLabel", "#", "\n", "\n  ").Replace(plain.YAML())
+	printed := strings.NewReplacer("apiVersion", "#", "taintPrefix", "#", "poolLabel", "#", "\n", "\n  ").Replace(plain.YAML())
 	top := fmt.Sprintf("taintPrefix: %s\nbudget: {poolLabel: a}\n", plain.TaintPrefix)
 	file := mustParse(t, top+"profiles:\n- name: all\n  selector: a\n  "+printed)
 	plain.Budget.PoolLabel = "a"
 	wantMeaning(t, forLabels(t, file, "a=b"), plain.YAML())
+}
+
+func TestAProfileNamesItsOwnGate(t *testing.T) {
+	file := mustParse(t, "startupTaint: a.invalid/top\nprofiles: [{name: a, selector: a=b, startupTaint: a.invalid/own}]")
+	for labels, want := range map[string]string{"a=b": "a.invalid/own", "a=c": "a.invalid/top"} {
+		if got := forLabels(t, file, labels).StartupTaint; got != want {
+			t.Errorf("%s has the gate %q, want %q", labels, got, want)
+		}
+	}
 }
 
 func TestSelectorsAreThoseOfKubectl(t *testing.T) {
@@ -163,14 +172,15 @@ func TestMistakesInProfiles(t *testing.T) {
 	const head = "profiles:\n- name: a\n  selector: pool=a\n  "
 	const pools = "budget: {poolLabel: pool}\n"
 	for text, want := range map[string]string{
-		head + "apiVersion: taintd.io/v1":             "f.yaml:4: profiles[0].apiVersion: a profile cannot set this",
-		head + "taintPrefix: a.invalid/":              "f.yaml:4: profiles[0].taintPrefix: a profile cannot set this",
-		head + "startupTaint: a.invalid/b":            "f.yaml:4: profiles[0].startupTaint: a profile cannot set this",
-		head + "profiles: []":                         "f.yaml:4: profiles[0].profiles: a profile cannot set this",
-		head + "<<: {taintPrefix: a.invalid/}":        "f.yaml:4: profiles[0].taintPrefix: a profile cannot set this",
-		pools + head + "budget:\n    poolLabel: pool": "f.yaml:6: profiles[0].budget.poolLabel: a profile cannot set this",
-		head + "budget: {noSchedule: 1}":              "f.yaml:4: profiles[0].budget: the cluster is one pool",
-		pools + head + "budget: 5":                    "f.yaml:5: profiles[0].budget: expected a section",
+		head + "apiVersion: taintd.io/v1":                                                "f.yaml:4: profiles[0].apiVersion: a profile cannot set this",
+		head + "taintPrefix: a.invalid/":                                                 "f.yaml:4: profiles[0].taintPrefix: a profile cannot set this",
+		head + "startupTaint: taintd.io/b":                                               "f.yaml:4: profiles[0].startupTaint: \"taintd.io/b\" starts with taintd.io/",
+		head + "formerStartupTaints: [k8s.io/b]":                                         "f.yaml:4: profiles[0].formerStartupTaints[0]: \"k8s.io/b\" is a key of Kubernetes",
+		head + "profiles: []":                                                            "f.yaml:4: profiles[0].profiles: a profile cannot set this",
+		head + "<<: {taintPrefix: a.invalid/}":                                           "f.yaml:4: profiles[0].taintPrefix: a profile cannot set this",
+		pools + head + "budget:\n    poolLabel: pool":                                    "f.yaml:6: profiles[0].budget.poolLabel: a profile cannot set this",
+		head + "budget: {noSchedule: 1}":                                                 "f.yaml:4: profiles[0].budget: the cluster is one pool",
+		pools + head + "budget: 5":                                                       "f.yaml:5: profiles[0].budget: expected a section",
 		pools + "profiles:\n- {name: a, selector: 'pool=a,zone=b', budget: {repair: 1}}": "f.yaml:3: profiles[0].budget: the selector may match only a part of a pool",
 		pools + "profiles:\n- {name: a, selector: zone=b, budget: {repair: 1}}":          "selects on pool alone",
 

@@ -23,12 +23,14 @@ func (c *Config) rootKeys() keySpecs {
 		"custom":       {"Checks of your own.", intoListOfAtMost(maxCustom, valueType{c.decodeCustom, c.customSchema}).orEmpty()},
 		"repair":       {"Drains, repairs and verifies a sick node. Every part is off by default.", valueType{c.decodeRepair, c.repairSchema}},
 		"profiles":     {"Keys for the Nodes that match a selector. Each profile that matches applies, in order.", c.intoProfiles()},
+
+		"formerStartupTaints": {"Earlier keys of the startup gate, which the agent removes too.", intoList(valueType{c.decodeFormerStartupTaint, startupTaintSchema})},
 	}
 }
 
 // keysDecodedLast are decoded in this order, wherever they are in the file. The
-// first two depend on the taint prefix, and the other two may name a custom check.
-var keysDecodedLast = []string{"startupTaint", "custom", "checks", "repair"}
+// first three depend on the taint prefix, and the other two may name a custom check.
+var keysDecodedLast = []string{"startupTaint", "formerStartupTaints", "custom", "checks", "repair"}
 
 // decode applies the file's keys on top of the defaults in c.
 func (c *Config) decode(root field) {
@@ -63,17 +65,27 @@ func (c *Config) decodeTaintPrefix(f field) {
 	c.TaintPrefix = prefix
 }
 
-// decodeStartupTaint takes a taint's key, or an empty string for the default.
 func (c *Config) decodeStartupTaint(f field) {
+	c.StartupTaint = c.decodeGate(f)
+}
+
+func (c *Config) decodeFormerStartupTaint(f field) {
+	if key := c.decodeGate(f); key != "" {
+		c.FormerStartupTaints = append(c.FormerStartupTaints, key)
+	}
+}
+
+// decodeGate takes a taint's key, or an empty string for none.
+func (c *Config) decodeGate(f field) string {
 	key, _ := f.decodeString()
 	if key == "" {
-		return
+		return ""
 	}
 	if err := nodestate.CheckGate(key, c.TaintPrefix); err != nil {
 		f.fail("%v", err)
-		return
+		return ""
 	}
-	c.StartupTaint = key
+	return key
 }
 
 func (c *Config) policyKeys() keySpecs {

@@ -199,7 +199,7 @@ func startupTaintSchema() *schema {
 		advice           = "the key of a taint with no effect, in a domain of your own or under " + autoscalerPrefix
 	)
 	key := stringSchema(optional(domainPattern+"/"+labelValuePattern), advice)
-	return key.outsideKubernetes(regexp.QuoteMeta(autoscalerPrefix))
+	return key.outsideKubernetes(regexp.QuoteMeta(autoscalerPrefix)).named("startupTaint")
 }
 
 // outsideKubernetes has a stringSchema refuse a key in a domain of Kubernetes,

@@ -141,7 +141,7 @@ func (p Plan) state() nodestate.State {
 			Observed:     p.Observed,
 			EvictionOff:  p.EvictionOff,
 			Prefix:       p.Ownership.Prefix,
-			StartupTaint: p.Ownership.Gate,
+			StartupTaint: p.Ownership.GateToRecord(p.Node, p.Stored),
 			Budget:       p.Budget,
 			Paused:       p.Paused,
 			Custom:       p.CustomGroups,

@@ -50,6 +50,18 @@ func (s State) RecordedGate() string {
 	return s.Summary.StartupTaint
 }
 
+// GateToRecord returns the StartupTaint for the next state of a Node. A gate with an
+// earlier key stays on record until it is gone, so that the operator's commands tell of it.
+func (o Ownership) GateToRecord(n *corev1.Node, stored State) string {
+	recorded := stored.RecordedGate()
+	for _, taint := range n.Spec.Taints {
+		if taint.Key == recorded || slices.Contains(o.FormerGates, taint.Key) {
+			return taint.Key
+		}
+	}
+	return o.Gate
+}
+
 // ConfirmGates returns the view with the gates that p confirms, in place of the one
 // that the state records. TrustDated is no help here, since no kubelet dates a gate.
 func (p Prefixes) ConfirmGates(view View) View {

@@ -50,6 +50,8 @@ type Ownership struct {
 	Prefix string
 	// Gate is the configured startupTaint, if there is one.
 	Gate string
+	// FormerGates are the configured formerStartupTaints.
+	FormerGates []string
 	// Recorded is the Keys of the state on the Node.
 	Recorded map[string]string
 	// Custom names the groups in use beside those that are always on.
@@ -64,8 +66,14 @@ func (o Ownership) Key(group string) string {
 // IsGate reports whether a key is the startup gate's. The keys that follow the default
 // prefix and the configured one always are, since older Nodes may still have them.
 func (o Ownership) IsGate(key string) bool {
+	return o.IsNamedGate(key) || key == OwnDomain+gateName || key == o.Prefix+gateName
+}
+
+// IsNamedGate reports whether a key is one of the gate's that need not follow a prefix, so
+// that the admission policy must name it. The state's word is not enough: it may be forged.
+func (o Ownership) IsNamedGate(key string) bool {
 	isConfigured := o.Gate != "" && key == o.Gate
-	return isConfigured || key == OwnDomain+gateName || key == o.Prefix+gateName
+	return isConfigured || key == autoscalerGate || slices.Contains(o.FormerGates, key)
 }
 
 // Owns reports whether a taint key is the agent's.

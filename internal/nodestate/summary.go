@@ -18,6 +18,7 @@ type Summary struct {
 	Prefix string        `json:"prefix"`
 	Budget budget.Config `json:"budget"`
 	// StartupTaint is the key of the startup gate, unless that follows Prefix.
+	// It is an earlier key for as long as the Node has that one.
 	StartupTaint string `json:"startupTaint,omitempty"`
 	// Profiles names the profiles that apply to the Node, in their order.
 	Profiles []string `json:"profiles,omitempty"`

@@ -61,7 +61,7 @@ func (v View) NotReady() bool {
 // startup gate has no group. A key under one of the two prefixes that name
 // taintd is the agent's even on a Node with no state.
 func (v View) Group(key string) (group string, ours bool) {
-	if key == autoscalerGate || slices.Contains(v.gates, key) {
+	if slices.Contains(v.gates, key) {
 		return "", true
 	}
 	for _, prefix := range []string{OwnDomain, autoscalerPrefix} {

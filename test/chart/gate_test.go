@@ -86,6 +86,36 @@ func nameTheGate(t *testing.T, plane *rig.Rig) {
 
 	t.Log("An operator's word is enough.")
 	rig.Contains(t, taintd(t, plane, "cleanup", "--dry-run", "--startup-taint", poolKey, fresh.Name), poolKey+":NoSchedule")
+
+	changeTheGate(t, plane)
+}
+
+func changeTheGate(t *testing.T, plane *rig.Rig) {
+	const (
+		nextKey    = "ops.invalid/starting"
+		profileKey = "ops.invalid/gpu-starting"
+	)
+	t.Log("Helm tells of a key that an upgrade drops.")
+	rig.Contains(t, release(t, plane, "--reuse-values", "--set", "startupTaint="+nextKey), "no longer open the startup gate "+gateKey)
+
+	t.Log("A gate with that key stays on record, and the agent does not take the record's word.")
+	n := plane.FutureNode(t, "earlier")
+	n.Register(noSchedule(gateKey), noSchedule(nextKey), noSchedule(poolKey))
+	n.Edit(func(node *corev1.Node) {
+		earlier := `{"version": 1, "outlook": {"startupTaint": "` + gateKey + `"}}`
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, nodestate.StateAnnotation, earlier)
+	})
+	agent := n.NewAgent(hosttest.New(t).Root, "startupTaint: "+nextKey).Start()
+	n.Await(gate, poolKey+":NoSchedule")
+	rig.Contains(t, taintd(t, plane, "cleanup", "--dry-run", n.Name), "the taint "+gateKey+" stays")
+
+	t.Log("Once the configuration lists the key, the policy has it, and the agent opens that gate too.")
+	profile := `config.profiles=[{"name": "gpu", "selector": "pool=gpu", "startupTaint": "` + profileKey + `"}]`
+	release(t, plane, "--reuse-values", "--set", "config.formerStartupTaints[0]="+gateKey, "--set-json", profile)
+	rig.Contains(t, kubectl(t, plane, "get validatingadmissionpolicy taintd-node -o jsonpath={.spec.variables}"), gateKey, nextKey, profileKey)
+	agent.Configure("startupTaint: " + nextKey + "\nformerStartupTaints: [" + gateKey + "]")
+	n.Await(poolKey + ":NoSchedule")
+	agent.Stop()
 }
 
 func wantGateCannotBeAdded(t *testing.T, plane *rig.Rig, n *rig.Node) {

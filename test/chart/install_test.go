@@ -46,10 +46,11 @@ func kubectl(t *testing.T, plane *rig.Rig, command string) string {
 	return out
 }
 
-func release(t *testing.T, plane *rig.Rig, args ...string) {
+func release(t *testing.T, plane *rig.Rig, args ...string) (output string) {
 	t.Helper()
-	_, err := helm.Run(t, append([]string{"upgrade", "--install", "taintd", helm.Chart, "--kubeconfig", plane.Kubeconfig}, args...)...)
+	output, err := helm.Run(t, append([]string{"upgrade", "--install", "taintd", helm.Chart, "--kubeconfig", plane.Kubeconfig}, args...)...)
 	rig.Must(t, err)
+	return output
 }
 
 // Of five nodes, four never run a pod. The one whose agent is ready must still get the new one.

@@ -59,6 +59,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"config.mode=observe":                                            "set the value mode",
 		"config.startupTaint=example.com/new":                            "set the value startupTaint",
 		"startupTaint=node.kubernetes.io/not-ready":                      "a key of Kubernetes itself",
+		"config.formerStartupTaints[0]=taintd.io/disk":                   "like the taint of a check",
 		"startupTaint=taintd.io/disk":                                    "like the taint of a check",
 		"startupTaint=a.io/' || true":                                    "startupTaint",
 		"config.polcy.evictAfter=never":                                  "'polcy' not allowed",

@@ -56,15 +56,46 @@ stands for a list of one, and a word may be in upper or lower case.
 {{- uniq $found | toJson }}
 {{- end }}
 
+{{/* The keys of the startup gate that the admission policy must name, as a JSON list. */}}
+{{- define "taintd.gates" -}}
+{{- $keys := list "startup-taint.cluster-autoscaler.kubernetes.io/taintd" .Values.startupTaint }}
+{{- range include "taintd.layers" . | fromJsonArray }}
+{{- $keys = concat $keys (list .startupTaint) (include "taintd.items" .formerStartupTaints | fromJsonArray) }}
+{{- end }}
+{{- $trimmed := list }}
+{{- range compact $keys }}
+{{- $trimmed = append $trimmed (toString . | trim) }}
+{{- end }}
+{{- $trimmed | compact | uniq | toJson }}
+{{- end }}
+
+{{/* The keys that the installed policy names as gates, and that this release does not, as a JSON list. */}}
+{{- define "taintd.droppedGates" -}}
+{{- $dropped := list }}
+{{- if .Values.admissionPolicy.enabled }}
+{{- $installed := lookup "admissionregistration.k8s.io/v1" "ValidatingAdmissionPolicy" "" "taintd-node" }}
+{{- range dig "spec" "variables" list $installed }}
+{{- if eq .name "startupTaints" }}
+{{- $dropped = fromYamlArray .expression }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- range include "taintd.gates" . | fromJsonArray }}
+{{- $dropped = without $dropped . }}
+{{- end }}
+{{- toJson $dropped }}
+{{- end }}
+
 {{/* Fails for a startupTaint that the agent would refuse, before the policy lets it remove that taint. */}}
 {{- define "taintd.checkGate" -}}
-{{- $key := default "" .Values.startupTaint }}
+{{- range $key := include "taintd.gates" . | fromJsonArray }}
 {{- if and (regexMatch `^([^/]*\.)?(kubernetes|k8s)\.io/` $key) (not (hasPrefix "startup-taint.cluster-autoscaler.kubernetes.io/" $key)) }}
 {{- fail (printf "the startupTaint %q is a key of Kubernetes itself; use your own domain, or startup-taint.cluster-autoscaler.kubernetes.io/taintd" $key) }}
 {{- end }}
-{{- range list .Values.taintPrefix "taintd.io/" }}
+{{- range list $.Values.taintPrefix "taintd.io/" }}
 {{- if and (hasPrefix . $key) (ne $key (print . "unverified")) }}
 {{- fail (printf "the startupTaint %q starts with %s, like the taint of a check; write %sunverified, or a key outside that prefix" $key . .) }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -9,7 +9,6 @@
 {{- end }}
 {{- range $own }}{{ $former = without $former . }}{{ end }}
 {{- range $former }}{{ include "taintd.checkPrefix" . }}{{ end }}
-{{- $gates := list "startup-taint.cluster-autoscaler.kubernetes.io/taintd" .Values.startupTaint | compact | uniq }}
 # The agent may change only its own Node, and there only its own taints, annotations
 # and conditions. Like the other policies, this one sees no other client's requests.
 apiVersion: admissionregistration.k8s.io/v1
@@ -29,9 +28,9 @@ spec:
     # Taints under these may be removed, and not added.
     - name: formerPrefixes
       expression: '{{ $former | uniq | sortAlpha | toJson }}'
-    # These keys may be removed, and not added. The configuration's startupTaint must be one of them.
+    # These keys may be removed, and not added. Each startupTaint and formerStartupTaints must be here.
     - name: startupTaints
-      expression: '{{ toJson $gates }}'
+      expression: '{{ include "taintd.gates" . }}'
     - name: taints
       expression: object.spec.?taints.orValue([])
     - name: oldTaints

@@ -1,5 +1,6 @@
 # The schema's property test changes each value of this file in turn. It has what the
 # printed form of a file leaves out, and profiles that lean on the keys above them.
+formerStartupTaints: [a.invalid/starting]
 budget: {poolLabel: pool}
 disk: {paths: [/data]}
 gpu: {xids: {94: reset}}
