@@ -31,6 +31,22 @@ func TestCheckGate(t *testing.T) {
 	}
 }
 
+func TestWhichKeysTheAgentTakesForItsGate(t *testing.T) {
+	own := Ownership{Prefix: "ours.invalid/", Gate: "ops.invalid/new", FormerGates: []string{"ops.invalid/old"}}
+	for key, want := range map[string]bool{
+		"ops.invalid/new":               true,
+		"ops.invalid/old":               true,
+		"ours.invalid/unverified":       true,
+		autoscalerGate:                  true,
+		"ops.invalid/other":             false,
+		autoscalerGatePrefix + "others": false,
+	} {
+		if own.IsGate(key) != want || own.Owns(key) != want {
+			t.Errorf("%s: is the gate %t, is owned %t; want %t", key, own.IsGate(key), own.Owns(key), want)
+		}
+	}
+}
+
 func TestAGateNeedsMoreThanTheStatesWord(t *testing.T) {
 	const key = "other.example/new"
 	for _, c := range []struct {

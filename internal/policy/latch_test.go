@@ -100,6 +100,22 @@ func TestAConfiguredLatchFollowsItsRule(t *testing.T) {
 	w.see(second, "", ok)
 }
 
+func TestAMovedCheckWaitsForEvictionUnderItsNewKey(t *testing.T) {
+	w := newWorld(t)
+	fatalAs := func(name string) probes.Finding {
+		w.cfg.Checks = map[string]Rule{name: {}}
+		w.cfg.CustomNames = map[string]string{"nic": name}
+		w.state = Reconfigure(w.state)
+		f := fatal
+		f.Check = name
+		return f
+	}
+	w.see(4*minute, "net=Bad:NoSchedule", fatalAs("net.nic"))
+	moved := fatalAs("links.nic")
+	w.see(4*minute, "links=Bad:NoSchedule", moved)
+	w.see(2*minute, "links=Bad:NoSchedule links=Bad:NoExecute", moved)
+}
+
 func TestAMovedCheckTakesItsLatchAndItsClearAlong(t *testing.T) {
 	w := newWorld(t)
 	var name string
