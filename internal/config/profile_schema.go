@@ -3,6 +3,7 @@ package config
 // profileSchema describes one item of the "profiles" list.
 func (c *Config) profileSchema() *schema {
 	section := sectionSchema(c.profileKeys(&profile{})).requiring("name", "selector")
+	section.AllOf = append(section.AllOf, whereSet("mode", &schema{Not: typeSchema(jsonNull)}))
 
 	budget := c.budgetKeys()
 	delete(budget, "poolLabel")

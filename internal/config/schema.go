@@ -59,10 +59,10 @@ type schema struct {
 	Minimum *int   `json:"minimum,omitempty"`
 	Maximum *int   `json:"maximum,omitempty"`
 
-	Items    *schema `json:"items,omitempty"`
-	Contains *schema `json:"contains,omitempty"`
-	MinItems int     `json:"minItems,omitempty"`
-	MaxItems int     `json:"maxItems,omitempty"`
+	Items    *itemRule `json:"items,omitempty"`
+	Contains *schema   `json:"contains,omitempty"`
+	MinItems int       `json:"minItems,omitempty"`
+	MaxItems int       `json:"maxItems,omitempty"`
 
 	Required             []string           `json:"required,omitempty"`
 	Properties           map[string]*schema `json:"properties,omitempty"`
@@ -81,6 +81,31 @@ type schema struct {
 
 	// name is set on a schema that is printed once, among the definitions.
 	name string
+}
+
+// An itemRule says what the items of a list may be.
+type itemRule struct {
+	value *schema
+	// onlyFirst leaves the later items free.
+	onlyFirst bool
+}
+
+// MarshalJSON writes the schema, in a list if it is only for the first item.
+func (r itemRule) MarshalJSON() ([]byte, error) {
+	if r.onlyFirst {
+		return json.Marshal([]*schema{r.value})
+	}
+	return json.Marshal(r.value)
+}
+
+// eachItem holds every item of a list to a schema.
+func eachItem(item *schema) *schema {
+	return &schema{Items: &itemRule{value: item}}
+}
+
+// firstItem holds the first item of a list to a schema.
+func firstItem(item *schema) *schema {
+	return &schema{Items: &itemRule{value: item, onlyFirst: true}}
 }
 
 // otherKeys says what the keys of a section may have that it does not list.
@@ -106,12 +131,15 @@ func (s *schema) named(name string) *schema {
 // moveNamedTo replaces each named schema in s with a reference to its entry in definitions.
 func (s *schema) moveNamedTo(definitions map[string]*schema) {
 	children := slices.Concat(
-		[]*schema{s.Items, s.Contains, s.PropertyNames, s.Not, s.If, s.Then, s.Else},
+		[]*schema{s.Contains, s.PropertyNames, s.Not, s.If, s.Then, s.Else},
 		s.AllOf,
 		s.AnyOf,
 		slices.Collect(maps.Values(s.Properties)),
 		slices.Collect(maps.Values(s.PatternProperties)),
 	)
+	if s.Items != nil {
+		children = append(children, s.Items.value)
+	}
 	if s.AdditionalProperties != nil {
 		children = append(children, s.AdditionalProperties.value)
 	}
@@ -162,6 +190,7 @@ func (s *schema) requiring(names ...string) *schema {
 	withValues := map[string]*schema{}
 	for _, name := range names {
 		withValues[name] = typeSchema(jsonString, jsonNumber, jsonBoolean, jsonArray)
+		withValues[name].Pattern = "[^ ]"
 	}
 	s.AllOf = append(s.AllOf, &schema{Properties: withValues})
 	return s
@@ -174,14 +203,14 @@ func sectionOrSchema(section, short *schema) *schema {
 
 // listSchema describes a list of items, or a single item.
 func listSchema(item *schema) *schema {
-	return &schema{If: typeSchema(jsonArray), Then: &schema{Items: item}, Else: item}
+	return &schema{If: typeSchema(jsonArray), Then: eachItem(item), Else: item}
 }
 
 // limitedListSchema is listSchema with at most limit items. Items that are null
 // do not count, so a list that has one is left to the parser.
 func limitedListSchema(limit int, item *schema) *schema {
 	list := listSchema(item)
-	list.Then.If = &schema{Items: &schema{Not: typeSchema(jsonNull)}}
+	list.Then.If = eachItem(&schema{Not: typeSchema(jsonNull)})
 	list.Then.Then = &schema{MaxItems: limit}
 	return list
 }

@@ -11,8 +11,9 @@ import (
 // The patterns of the schema keep to what Go and ECMAScript read alike: they have
 // no flags, no look-ahead, and no classes such as \s or \p.
 const (
-	// spaces takes all but the visible characters of ASCII, and so every space of Unicode.
-	spaces = `[^!-~]*`
+	// spaces takes every space of Unicode. To be short, it only leaves out two ranges that
+	// have none: the visible characters of ASCII, and the alphabets from Latin to Cherokee.
+	spaces = "[^!-~\u00a1-\u13f4]*"
 
 	// A value with a unit may have spaces anywhere, so they follow each of its characters.
 	digit         = `([0-9]` + spaces + `)`

@@ -246,7 +246,7 @@ func TestTheSchemaAcceptsAllThatTheParserDoes(t *testing.T) {
 		}
 	}
 	t.Logf("%d files were valid, and the schema missed %d of %d that were not", c.valid, c.missed, c.invalid)
-	if c.valid < 1000 || c.missed > c.invalid/10 {
+	if c.valid < 1000 || c.missed > c.invalid/50 {
 		t.Error("too few files were valid, or too many mistakes were missed")
 	}
 }
@@ -273,6 +273,23 @@ func TestTheSchemaAcceptsEverySpellingOfAUnit(t *testing.T) {
 	}
 	if c.valid < 100 {
 		t.Errorf("only %d spellings were valid", c.valid)
+	}
+}
+
+func TestTheSchemaAcceptsEverySelector(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(5, 6))
+	c := &comparison{schema: compileSchema(t)}
+	words := []string{"a", "a", "a.invalid/b", "7", "in", " in ", " notin", "(a, b)", "()", "(", ")", ",", ",", " ", "\t", "=", "==", "!=", "!", "<", ">"}
+	for range 4000 {
+		selector := words[random.IntN(len(words))]
+		for range random.IntN(5) {
+			selector += words[random.IntN(len(words))]
+		}
+		c.judge(t, asEditorsRead(t, fmt.Sprintf("repair: {drain: {waitFor: %q}}", "a"+selector)))
+	}
+	if c.valid < 100 || c.missed > c.invalid/50 {
+		t.Errorf("%d selectors were valid, and the schema missed %d of %d that were not", c.valid, c.missed, c.invalid)
 	}
 }
 

@@ -4,19 +4,22 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/check/groups"
 )
 
 // rootSchema describes the whole file: its keys, and the rules between them. A
-// profile may leave keys to the file's top, so the last two rules hold only there.
+// profile may leave keys to the file's top, so the last three rules hold only there.
 func (c *Config) rootSchema() *schema {
 	root := sectionSchema(c.rootKeys())
 	root.AllOf = []*schema{
 		c.checkNamesRule(),
+		verifiedGroupsRule(),
 		whereSet("custom", eachSection(oneKindRule())),
 		whereSet("repair", drainRule()),
+		whereSet("repair", whereSet("reboot", rebootProgramRule())),
 	}
 	return root
 }
@@ -51,16 +54,29 @@ func fileWithCustom(item *schema) *schema {
 	return &schema{AnyOf: []*schema{hasCustom(), sectionWith("profiles", anyItem(hasCustom()))}}
 }
 
+// atTopAndInProfiles holds the file's top and each profile to a rule.
+func atTopAndInProfiles(rule func() *schema) *schema {
+	return &schema{AllOf: []*schema{rule(), whereSet("profiles", listSchema(rule()))}}
+}
+
+// verifiedGroupsRule lets a verification name only built-in groups, in a file with no custom check.
+func verifiedGroupsRule() *schema {
+	builtInGroups := func() *schema {
+		group := stringSchema(either(groups.Names()...), "one of "+strings.Join(groups.Names(), ", ")).named("builtInGroup")
+		return whereSet("repair", whereSet("verify", listSchema(whereSet("groups", listSchema(group)))))
+	}
+	return &schema{If: fileWithCustom(sectionWith("name", &schema{})), Else: atTopAndInProfiles(builtInGroups)}
+}
+
 // checkNamesRule refuses a name under "checks" that is not built in, and that none of
 // the file's custom checks could have. A schema cannot compare two names, so it
 // goes by whether there are custom checks, and by their groups.
 func (c *Config) checkNamesRule() *schema {
 	builtInIfMatching := func(pattern string) *schema {
-		checks := func() *schema {
+		return atTopAndInProfiles(func() *schema {
 			builtIn := &schema{Enum: jsonStrings(c.checksKeys().names())}
 			return whereSet("checks", &schema{PropertyNames: &schema{If: &schema{Pattern: pattern}, Then: builtIn.named("builtInName")}})
-		}
-		return &schema{AllOf: []*schema{checks(), whereSet("profiles", listSchema(checks()))}}
+		})
 	}
 
 	var groupRules []*schema
@@ -102,17 +118,25 @@ func oneKindRule() *schema {
 
 // drainRule refuses a reset or a reboot without the drain.
 func drainRule() *schema {
-	isTrue := func() *schema {
-		words := wordsSchema(trueWords, []any{true})
-		words.If.Type = []jsonType{jsonString}
-		return words
-	}
-	isCommand := &schema{Not: &schema{Enum: []any{nil, []string{}}}}
 	return &schema{
-		If: &schema{AnyOf: []*schema{
-			sectionWith("reset", sectionWith("exec", isCommand)),
-			sectionWith("reboot", sectionWith("enabled", isTrue())),
-		}},
-		Then: sectionWith("drain", sectionWith("enabled", isTrue())),
+		If:   &schema{AnyOf: []*schema{sectionWith("reset", hasProgram()), sectionWith("reboot", isEnabled())}},
+		Then: sectionWith("drain", isEnabled()),
 	}
+}
+
+// rebootProgramRule refuses a program for a reboot that is not enabled.
+func rebootProgramRule() *schema {
+	return &schema{If: hasProgram(), Then: isEnabled()}
+}
+
+// hasProgram describes a section whose exec is not empty.
+func hasProgram() *schema {
+	return sectionWith("exec", &schema{Not: &schema{Enum: []any{nil, []string{}}}})
+}
+
+// isEnabled describes a section whose enabled is true.
+func isEnabled() *schema {
+	isTrue := wordsSchema(trueWords, []any{true})
+	isTrue.If.Type = []jsonType{jsonString}
+	return sectionWith("enabled", isTrue)
 }

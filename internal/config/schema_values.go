@@ -144,7 +144,12 @@ func pathSchema() *schema {
 func optionalCommandSchema() *schema {
 	const advice = "a list of arguments, or a program with no spaces as an absolute path or a bare name"
 	program := stringSchema(`/[^ \t\n]*|[^/ \t\n]+`, advice).orAnyScalar()
-	return &schema{If: typeSchema(jsonArray), Then: &schema{Items: textSchema()}, Else: program}
+
+	const listAdvice = "a program as an absolute path or a bare name, with each argument as an item of its own"
+	programInList := stringSchema(`/([^ ]| +[^- ])*|[^/ \t\n]+`, listAdvice).orAnyScalar()
+	list := eachItem(textSchema())
+	list.AllOf = []*schema{firstItem(programInList)}
+	return &schema{If: typeSchema(jsonArray), Then: list, Else: program}
 }
 
 func commandSchema() *schema {
@@ -153,10 +158,15 @@ func commandSchema() *schema {
 	return command.named("command")
 }
 
-// selectorSchema describes the characters of a label selector, and not its grammar.
+// selectorSchema describes a label selector, which may be empty. It does not look into a set of values.
 func selectorSchema() *schema {
 	const advice = "a label selector as kubectl takes it, such as app=training,tier!=test"
-	return stringSchema(`[^:;"'{}*]*`, advice).orAnyScalar().named("selector")
+	equality := `(==?|!=)` + spaces + optional(labelValuePattern)
+	comparison := `[<>]` + spaces + `[0-9]+`
+	set := `(not)?in` + spaces + `\([^()]*\)`
+	term := either("!"+spaces+labelKeyPattern, labelKeyPattern+spaces+optional(either(equality, comparison, set)))
+	terms := term + "(" + spaces + "," + spaces + term + ")*"
+	return stringSchema(optional(terms), advice).orAnyScalar().named("selector")
 }
 
 // labelKeySchema describes the key of a label, or an empty string.
