@@ -6,12 +6,15 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"sync"
 	"unicode/utf8"
 )
 
 // A pattern is a regular expression that is anchored at the record's start.
 type pattern struct {
-	re *regexp.Regexp
+	// re compiles the expression at its first call. On a healthy host few rules ever see
+	// a line that passes their filter, and all of them compiled would take a megabyte.
+	re func() *regexp.Regexp
 	filter
 }
 
@@ -37,7 +40,7 @@ func CheckPattern(source string) error {
 	}
 	// A pattern that matches an empty line, and also one that holds nothing it
 	// could be meant for, matches without reading anything.
-	if p.re.MatchString("") && p.re.MatchString("\x00") {
+	if p.re().MatchString("") && p.re().MatchString("\x00") {
 		return errors.New("it matches every line")
 	}
 	return nil
@@ -49,8 +52,9 @@ func compilePattern(source string) (pattern, error) {
 	if err != nil {
 		return pattern{}, err
 	}
-	re, err := regexp.Compile(`^(?:` + source + `)`)
-	if err != nil {
+	// An expression that can be parsed can also be compiled.
+	anchored := `^(?:` + source + `)`
+	if _, err := syntax.Parse(anchored, syntax.Perl); err != nil {
 		return pattern{}, err
 	}
 	first, err := firstBytes(tree)
@@ -62,6 +66,7 @@ func compilePattern(source string) (pattern, error) {
 	slices.SortStableFunc(required, func(a, b wordSet) int {
 		return b.selectivity() - a.selectivity()
 	})
+	re := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(anchored) })
 	return pattern{re: re, filter: filter{first: first, required: required}}, nil
 }
 

@@ -30,7 +30,7 @@ func TestThePrefilterLosesNoMatch(t *testing.T) {
 			for range r.IntN(8) {
 				text = append(text, letters[r.IntN(len(letters))]...)
 			}
-			switch match, possible := p.re.Match(text), p.mayMatch(text); {
+			switch match, possible := p.re().Match(text), p.mayMatch(text); {
 			case match && !possible:
 				t.Fatalf("%q matches %q, and is ruled out by %q", source, text, p.required)
 			case match && len(p.required) > 0:

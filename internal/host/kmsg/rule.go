@@ -90,12 +90,12 @@ func (m *matcher) match(text []byte) (device string, count int64, ok bool) {
 	if !m.compiled.mayMatch(text) {
 		return "", 0, false
 	}
-	groups := m.compiled.re.FindSubmatch(text)
+	groups := m.compiled.re().FindSubmatch(text)
 	if groups == nil {
 		return "", 0, false
 	}
 	count = 1
-	for i, name := range m.compiled.re.SubexpNames() {
+	for i, name := range m.compiled.re().SubexpNames() {
 		value := groups[i]
 		if len(value) == 0 {
 			continue

@@ -127,7 +127,7 @@ func (w *searcher) searchGap(b *backlog) {
 // matches runs the pattern on a line, once the searcher may have the processor.
 func (w *searcher) matches(text []byte) bool {
 	w.turn.pace()
-	return w.compiled.mayMatch(text) && w.compiled.re.Match(text)
+	return w.compiled.mayMatch(text) && w.compiled.re().Match(text)
 }
 
 func (w *searcher) addMatch(line pendingLine) {
