@@ -1,7 +1,9 @@
 package kmsg
 
 import (
+	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -65,5 +67,44 @@ func TestTheFirstByteRulesOutOnlyWhatCannotMatch(t *testing.T) {
 		if string(got) != want {
 			t.Errorf("%s can start with %q, want %q", source, got, want)
 		}
+	}
+}
+
+func liveHeapBytes() int64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestARuleTakesLittleMemoryUntilALinePassesItsFilter(t *testing.T) {
+	// Compiled, each of these takes at least 40 KiB.
+	rules := make([]Rule, 100)
+	for i := range rules {
+		rules[i] = Rule{Kind: "long", Pattern: fmt.Sprintf(`rule %d: (?P<device>\w{1000})`, i)}
+	}
+	before := liveHeapBytes()
+	matchers, err := compileRules(rules)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range matchers {
+		if _, _, ok := matchers[i].match([]byte("rule of another kind")); ok {
+			t.Fatalf("rule %d matches a line that is not its own", i)
+		}
+	}
+	if kept := liveHeapBytes() - before; kept > 1<<20 {
+		t.Errorf("%d unused rules keep %d bytes", len(rules), kept)
+	}
+
+	want := strings.Repeat("a", 1000)
+	if device, _, _ := matchers[7].match([]byte("rule 7: " + want)); device != want {
+		t.Errorf("at its first use a rule found the device %q", device)
+	}
+}
+
+func TestAPatternThatSwallowsItsAnchorIsRefusedBeforeItsFirstUse(t *testing.T) {
+	if _, err := compilePattern(`\Qquoted to the end`); err == nil {
+		t.Error("the pattern was accepted, though it cannot be compiled")
 	}
 }
