@@ -17,16 +17,15 @@ import (
 	"github.com/taintd/taintd/internal/host/child"
 )
 
+// collectEvery is after how many requests the worker collects its garbage, which
+// is about twice a minute. Left to itself, Go lets even the smallest heap grow by 1 MiB.
+const collectEvery = 200
+
 // Role is the child that makes the calls.
 var Role = child.Role{Name: "filesystems", Main: serve}
 
 // The worker runs from init, and not from main, so that it does without the memory
-// that later packages fill as they are initialised. That saves 1.3 MiB on every
-// node: the worker's private memory is 1.8 MiB, and would be 3.2 MiB from main.
-//
-// Those figures are Private_Clean plus Private_Dirty in the worker's smaps_rollup,
-// after 90 idle seconds of "taintd run --standalone", with the binary of "make build"
-// (Go 1.26, amd64).
+// that later packages fill as they are initialised. That saves over 1 MiB on every node.
 //
 // Go initialises a package soon after its imports, so this one must import nothing
 // that needs regexp or net.
@@ -81,7 +80,7 @@ type server struct {
 // serveRequests starts a goroutine for each request, so that a call which hangs
 // holds up no other. It returns when the agent closes its end.
 func (s *server) serveRequests(in *bufio.Reader) error {
-	for {
+	for served := 1; ; served++ {
 		var id uint64
 		var kind uint64
 		path, err := readFrame(in, &id, &kind)
@@ -92,6 +91,9 @@ func (s *server) serveRequests(in *bufio.Reader) error {
 			return err
 		}
 		go s.serveRequest(id, Kind(kind), path)
+		if served%collectEvery == 0 {
+			go runtime.GC()
+		}
 	}
 }
 
