@@ -23,7 +23,13 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 # runs, and inlining only makes that larger, so just the busy packages get it.
 BUSY = runtime internal/... sync/... syscall time bytes strings strconv unicode/... math/... regexp/... crypto/internal/... \
 	github.com/taintd/taintd/internal/host/...
-BUILD = $(GO) build -gcflags=all=-l $(BUSY:%=-gcflags=%=) -ldflags '-s -w -funcalign 16 -X main.stamp=$(VERSION)'
+# go-nvml gets it too, since it is thousands of one-line wrappers, which inlining removes.
+INLINED = $(BUSY) github.com/NVIDIA/go-nvml/...
+# These have a map of documentation for each API type, and nothing reads them. The
+# linker drops only the large ones, unless the compiler is told to treat all alike.
+API_TYPES = k8s.io/api/... k8s.io/apimachinery/pkg/apis/...
+GCFLAGS = -gcflags=all=-l $(INLINED:%=-gcflags=%=) $(API_TYPES:%='-gcflags=%=-l -d=wrapglobalmapctl=2')
+BUILD = $(GO) build $(GCFLAGS) -ldflags '-s -w -funcalign 4 -X main.stamp=$(VERSION)'
 # The kubectl plugin has no C code, and is never locked in memory.
 BUILD_PLUGIN = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)'
 # These are the test packages with the build tag e2e. test/vm has a target of its own.
