@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"sync"
@@ -20,6 +21,7 @@ import (
 	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/host/process"
 	"github.com/taintd/taintd/internal/host/systemd"
+	"github.com/taintd/taintd/internal/kube/steady"
 	"github.com/taintd/taintd/internal/node"
 	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/internal/repair/worker"
@@ -53,7 +55,7 @@ type daemon struct {
 
 // run starts every part, and returns once ctx has ended and they have stopped.
 func (d *daemon) run(ctx context.Context) error {
-	tokenExpiry, err := d.startTokenKeeper(ctx)
+	tokenExpiry, err := d.keepCredentials(ctx)
 	if err != nil {
 		return err
 	}
@@ -107,14 +109,21 @@ func (d *daemon) run(ctx context.Context) error {
 	return nil
 }
 
-// startTokenKeeper renews the token if the kubeconfig is one that `taintd
-// credentials` writes. It then returns a function that tells when the token expires.
-func (d *daemon) startTokenKeeper(ctx context.Context) (expiry func() time.Time, err error) {
+// keepCredentials replaces the way to the cluster by one that no disk can hold up. It
+// renews the token if the kubeconfig is one that `taintd credentials` writes, and then
+// returns a function that tells when the token expires.
+func (d *daemon) keepCredentials(ctx context.Context) (expiry func() time.Time, err error) {
 	if d.cluster == nil {
 		return nil, nil
 	}
+	loaded := d.cluster
+	d.cluster, err = steady.Config(ctx, loaded, d.log)
+	if err != nil {
+		return nil, cli.Failed(fmt.Errorf("make a client for %s: %w", loaded.Host, err))
+	}
 	tokens, err := keeper.New(keeper.Options{
-		Cluster: d.cluster,
+		Cluster: loaded,
+		Base:    d.cluster,
 		Path:    d.kubeconfig,
 		Node:    d.nodeName,
 		DryRun:  d.dryRun,
@@ -156,7 +165,6 @@ func (d *daemon) connect(ctx context.Context, checks []check.Spec, options *agen
 	if d.cluster == nil {
 		return nil
 	}
-	d.cluster = withFilesInMemory(ctx, d.cluster)
 	watcher, writer, err := node.New(node.Options{
 		Config:    d.cluster,
 		Name:      d.nodeName,

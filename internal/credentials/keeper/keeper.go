@@ -8,6 +8,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -30,6 +31,8 @@ type Options struct {
 	// Cluster was loaded from the kubeconfig at Path.
 	Cluster *rest.Config
 	Path    string
+	// Base is what requests are made with, but for the token. The default is Cluster.
+	Base *rest.Config
 	// Node is the name of the agent's Node.
 	Node string
 	// DryRun neither renews nor saves. It still follows the file.
@@ -98,7 +101,7 @@ func isKubeconfigOf(path string, cluster *rest.Config) bool {
 
 // Config returns a client configuration whose requests use whichever token is the latest.
 func (k *Keeper) Config() *rest.Config {
-	config := rest.CopyConfig(k.Cluster)
+	config := rest.CopyConfig(cmp.Or(k.Base, k.Cluster))
 	config.BearerToken = ""
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return tokenTransport{keeper: k, next: next}

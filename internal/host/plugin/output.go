@@ -15,6 +15,8 @@ const pipeCapacity = 64 << 10
 // is never held up. It does not wait for the end of the pipe, which a process that
 // the program left behind can put off for ever.
 type output struct {
+	// limit is how many bytes are kept.
+	limit int
 	// writeEnd is given to the program.
 	writeEnd *os.File
 	readEnd  syscall.RawConn
@@ -62,7 +64,7 @@ func (o *output) readOnce(fd uintptr) (gotData bool) {
 	if n <= 0 {
 		return false
 	}
-	room := maxTextBytes - len(o.kept)
+	room := o.limit - len(o.kept)
 	if n > room {
 		n = room
 	}

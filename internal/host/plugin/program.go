@@ -1,10 +1,12 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -26,6 +28,8 @@ type Program struct {
 	Timeout time.Duration
 	// Graceful gives the program SIGTERM and a few seconds to clean up before it is killed.
 	Graceful bool
+	// MaxOutput is how many bytes of its standard output are kept. The default is 4 KiB.
+	MaxOutput int
 
 	// supervisor is the child of the latest run, which may still be alive.
 	supervisor *process
@@ -66,9 +70,10 @@ func (p *Program) run(ctx context.Context) (Exit, error) {
 	if p.Graceful {
 		grace = cleanupTime
 	}
+	maxOutput := strconv.Itoa(cmp.Or(p.MaxOutput, maxTextBytes))
 	started, err := child.StartSupervisor(ctx, child.Command{
 		Role: SupervisorRole,
-		Args: append([]string{p.Root, p.Timeout.String(), grace.String()}, p.Args...),
+		Args: append([]string{p.Root, p.Timeout.String(), grace.String(), maxOutput}, p.Args...),
 		Env:  p.Env,
 	})
 	if err != nil {

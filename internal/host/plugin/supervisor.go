@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -27,14 +28,15 @@ const hostPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // supervise is the supervisor's main function. It runs a program once, and lives as
 // long as the program's process group does. args are the host root, the time-out,
-// the time from SIGTERM to SIGKILL, and the program with its arguments.
+// the time from SIGTERM to SIGKILL, how much output to keep, and the program with its arguments.
 func supervise(args []string, in io.Reader, out io.Writer) error {
-	if len(args) < 4 {
-		return errors.New("the supervisor takes a host root, two durations and a program")
+	if len(args) < 5 {
+		return errors.New("the supervisor takes a host root, two durations, a size and a program")
 	}
 	timeout, timeoutErr := time.ParseDuration(args[1])
 	grace, graceErr := time.ParseDuration(args[2])
-	if err := errors.Join(timeoutErr, graceErr); err != nil {
+	maxOutput, sizeErr := strconv.Atoi(args[3])
+	if err := errors.Join(timeoutErr, graceErr, sizeErr); err != nil {
 		return err
 	}
 	// A thread whose exec hangs keeps its Go processor, so there must be a second
@@ -57,8 +59,10 @@ func supervise(args []string, in io.Reader, out io.Writer) error {
 
 	e := &execution{
 		root:        args[0],
-		args:        args[3:],
+		args:        args[4:],
 		grace:       grace,
+		stdout:      output{limit: maxOutput},
+		stderr:      output{limit: maxTextBytes},
 		execDone:    make(chan struct{}),
 		result:      make(chan answer, 1),
 		groupExited: make(chan struct{}),

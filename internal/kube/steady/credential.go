@@ -1,0 +1,122 @@
+package steady
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+)
+
+const (
+	// pluginPatience is how long a request that has no good credential waits for the plugin.
+	pluginPatience = 5 * time.Second
+	// minRenewalDelay bounds how often the plugin is run for a credential that is about to expire.
+	minRenewalDelay = 10 * time.Second
+)
+
+// A credentialSource keeps a plugin's latest credential. It asks for the next one when
+// half of the remaining life has passed, so that a fault finds one with time to spare.
+// While the plugin fails or hangs, the last one is used, even if it is said to have expired.
+type credentialSource struct {
+	latest lastGood[*credential]
+	run    pluginRunner
+	// closeConnections ends those that were made with an earlier certificate.
+	closeConnections func()
+	log              *slog.Logger
+
+	// Only the run in flight uses the fields below.
+	renewal *time.Timer
+	failing bool
+}
+
+// startCredentialSource starts the plugin's first run. There is no run after ctx has ended.
+func startCredentialSource(ctx context.Context, run pluginRunner, closeConnections func(), log *slog.Logger) *credentialSource {
+	s := &credentialSource{run: run, closeConnections: closeConnections, log: log}
+	s.latest.fetch = func() (*credential, error) { return s.renew(ctx) }
+	s.latest.onReplace = s.dropOldCertificate
+	s.latest.start()
+	return s
+}
+
+// renew runs the plugin, and schedules its next run.
+func (s *credentialSource) renew(ctx context.Context) (*credential, error) {
+	next, err := s.run(ctx)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if err != nil && !s.failing {
+		s.log.Warn("the credential plugin gives no credential; any earlier one stays in use", "error", err)
+	}
+	s.failing = err != nil
+	s.scheduleRenewal(cmp.Or(next, s.latest.get()))
+	return next, err
+}
+
+func (s *credentialSource) scheduleRenewal(inUse *credential) {
+	if s.renewal != nil {
+		s.renewal.Stop()
+	}
+	if inUse == nil || inUse.expires.IsZero() {
+		// The plugin is next run for a request that has no credential, or is refused.
+		return
+	}
+	delay := max(time.Until(inUse.expires)/2, minRenewalDelay)
+	s.renewal = time.AfterFunc(delay, func() { s.latest.start() })
+}
+
+// dropOldCertificate has new connections made, since a connection keeps the certificate of its handshake.
+func (s *credentialSource) dropOldCertificate(old, next *credential) {
+	if old != nil && !bytes.Equal(old.leaf(), next.leaf()) {
+		s.closeConnections()
+	}
+}
+
+// certificate is called in each handshake, which only a request with a credential begins.
+func (s *credentialSource) certificate() (*tls.Certificate, error) {
+	return s.latest.get().certificate, nil
+}
+
+func (s *credentialSource) wrap(next http.RoundTripper) http.RoundTripper {
+	return credentialTransport{source: s, next: next}
+}
+
+// A credentialTransport puts the latest credential on each request, and notices when it is refused.
+type credentialTransport struct {
+	source *credentialSource
+	next   http.RoundTripper
+}
+
+func (t credentialTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	latest := &t.source.latest
+	if latest.get() == nil {
+		if err := latest.refresh(request.Context(), pluginPatience); err != nil {
+			if request.Body != nil {
+				_ = request.Body.Close()
+			}
+			return nil, fmt.Errorf("the credential plugin has given no credential: %w", err)
+		}
+	}
+	used := latest.get()
+	if used.token != "" {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+used.token)
+	}
+	response, err := t.next.RoundTrip(request)
+	if err != nil || response.StatusCode != http.StatusUnauthorized || latest.get() != used {
+		return response, err
+	}
+	if err := latest.refresh(request.Context(), pluginPatience); err != nil {
+		_ = response.Body.Close()
+		return nil, fmt.Errorf("the API server refuses the last credential, and no taint can change until the credential plugin gives another: %w", err)
+	}
+	return response, nil
+}
+
+// WrappedRoundTripper lets client-go reach the connections beneath.
+func (t credentialTransport) WrappedRoundTripper() http.RoundTripper {
+	return t.next
+}

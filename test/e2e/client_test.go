@@ -1,0 +1,67 @@
+//go:build e2e
+
+package e2e
+
+// In each of these tests the disk hangs under something that the agent needs on its way to the API server.
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/taintd/taintd/internal/nodestate"
+	"github.com/taintd/taintd/internal/testing/cluster"
+	"github.com/taintd/taintd/internal/testing/rig"
+)
+
+func TestAHungCredentialPluginHoldsUpNoTaint(t *testing.T) {
+	t.Parallel()
+	const version = "client.authentication.k8s.io/v1"
+	programs := mountPoint(t)
+	volume, backing := mountHangingVolume(t, programs)
+	n := plane.NewNode(t)
+	// The token is said to have expired, so there is always a reason to run the plugin.
+	const script = "#!/bin/sh\necho '{\"apiVersion\":%q,\"kind\":\"ExecCredential\",\"status\":{\"token\":%q,\"expirationTimestamp\":\"2020-01-01T00:00:00Z\"}}'\n"
+	rig.Must(t, os.WriteFile(backing+"/login", fmt.Appendf(nil, script, version, plane.TokenFor(t, n.Name)), 0o700))
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	rig.Must(t, cluster.WriteKubeconfig(path, plane.As("")))
+	kubeconfig, err := clientcmd.LoadFromFile(path)
+	rig.Must(t, err)
+	kubeconfig.AuthInfos["local"].Exec = &clientcmdapi.ExecConfig{
+		APIVersion:      version,
+		Command:         programs + "/login",
+		InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
+	}
+	rig.Must(t, clientcmd.WriteToFile(*kubeconfig, path))
+
+	dir := tmpfs(t, "size=8m")
+	a := n.NewAgent("/", watching(dir))
+	a.Args = []string{"--kubeconfig", path}
+	a.Start().Ready()
+	volume.hangs.Store(true)
+	rig.Await(t, "the start of the plugin hangs", true, func() bool { return volume.waiting.Load() > 0 })
+	_ = os.WriteFile(dir+"/ballast", make([]byte, 9<<20), 0o600) // fills it
+	n.Await(noSchedule("LowSpace"))
+	a.Stop()
+}
+
+func TestAHungTimeZoneFileHoldsUpNoTaint(t *testing.T) {
+	t.Parallel()
+	zone := filepath.Join(t.TempDir(), "localtime")
+	n := plane.NewNode(t)
+	dir := tmpfs(t, "size=8m")
+	a := n.NewAgent("/", watching(dir))
+	a.Wrapper = []string{"env", "TZ=" + zone}
+	// With a line at the start, the log would have the file read then.
+	a.Args = []string{"--log-level", "warn"}
+	a.Launch()
+	rig.Await(t, "the agent has written", true, func() bool { return n.Get().Annotations[nodestate.StateAnnotation] != "" })
+
+	block(t, zone)
+	_ = os.WriteFile(dir+"/ballast", make([]byte, 9<<20), 0o600) // fills it
+	n.Await(noSchedule("LowSpace"))
+}
