@@ -23,11 +23,18 @@ const (
 	fstabTimeout = 3 * time.Second
 )
 
+// An fstab is what is known of the file.
+type fstab struct {
+	// known is false until the file has been read, or found to be absent.
+	known   bool
+	content string
+}
+
 // An fstabReader has one read of fstab in progress at most. Only its probe calls it.
 type fstabReader struct {
 	env check.Env
-	// content is what the latest read that could tell has found.
-	content string
+	// last is what the latest read that could tell has found.
+	last fstab
 	// pending gets the result of the read in progress. It is nil if there is none.
 	pending chan fstabResult
 	// startedAt is when that read began, on the boot clock.
@@ -56,10 +63,10 @@ func (r *fstabReader) onProbe(ctx context.Context) {
 	}
 }
 
-// read returns the content of fstab. It returns false while it is too early to say.
-func (r *fstabReader) read(ctx context.Context) (content string, ok bool) {
+// read returns what is known of fstab. It returns false while it is too early to say.
+func (r *fstabReader) read(ctx context.Context) (table fstab, ok bool) {
 	if r.upToDate {
-		return r.content, true
+		return r.last, true
 	}
 	// A read that nobody waited for may have missed an edit since, so another follows it.
 	if len(r.pending) > 0 && !r.awaited && !r.mountWaits {
@@ -73,7 +80,7 @@ func (r *fstabReader) read(ctx context.Context) (content string, ok bool) {
 	if !ok {
 		r.mountWaits = true
 	}
-	return r.content, ok
+	return r.last, ok
 }
 
 // takeBy takes the result of the read in progress, and reports whether that came
@@ -105,11 +112,15 @@ func (r *fstabReader) startRead(ctx context.Context) {
 }
 
 // take ends the read in progress. Many hosts have no fstab. Any other error says
-// nothing of the content.
+// nothing of the content, and nor does a file that has since been emptied or removed.
 func (r *fstabReader) take(result fstabResult) {
 	r.pending = nil
-	if result.err == nil || errors.Is(result.err, fs.ErrNotExist) {
-		r.content = result.content
+	if result.err != nil && !errors.Is(result.err, fs.ErrNotExist) {
+		return
+	}
+	r.last.known = true
+	if strings.TrimSpace(result.content) != "" {
+		r.last.content = result.content
 	}
 }
 
@@ -117,13 +128,13 @@ func (r *fstabReader) take(result fstabResult) {
 // whether it lists it as read-only. The last entry wins. An entry is a line such as:
 //
 //	UUID=6f1d… /data xfs defaults,noatime 0 2
-func findInFstab(fstab, mountPoint string) (listed, readOnly bool) {
+func findInFstab(content, mountPoint string) (listed, readOnly bool) {
 	const (
 		sourceField     = 0
 		mountPointField = 1
 		optionsField    = 3
 	)
-	for line := range strings.Lines(fstab) {
+	for line := range strings.Lines(content) {
 		fields := strings.Fields(line)
 		if len(fields) <= optionsField || strings.HasPrefix(fields[sourceField], "#") {
 			continue

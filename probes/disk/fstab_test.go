@@ -57,12 +57,12 @@ func TestAReadOfFstabThatIsNoLongerAwaitedIsRepeated(t *testing.T) {
 
 		r.onProbe(t.Context())
 		if got, ok := r.read(t.Context()); ok {
-			t.Errorf("the mount is judged at once, by %q", got)
+			t.Errorf("the mount is judged at once, by %q", got.content)
 		}
 		<-time.After(time.Second)
 		r.onProbe(t.Context())
-		if got, ok := r.read(t.Context()); !ok || got != content {
-			t.Errorf("got %q and %t, want %q", got, ok, content)
+		if got, ok := r.read(t.Context()); !ok || got.content != content {
+			t.Errorf("got %q and %t, want %q", got.content, ok, content)
 		}
 	})
 }
@@ -82,4 +82,18 @@ func TestTheLastOfRoAndRwInFstabWins(t *testing.T) {
 			t.Errorf("with %s, listed is %t and readOnly is %t, want true and %t", options, listed, readOnly, want)
 		}
 	}
+}
+
+func TestAnFstabThatHasBeenEmptiedStillCounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		content := "entries"
+		r := slowFstab(0, &content)
+		for _, next := range []string{"\n", "", ""} {
+			r.onProbe(t.Context())
+			if got, ok := r.read(t.Context()); !ok || got.content != "entries" {
+				t.Errorf("while the file has %q, got %q and %t", content, got.content, ok)
+			}
+			content = next
+		}
+	})
 }

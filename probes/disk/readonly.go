@@ -39,12 +39,12 @@ func neverWritten(env check.Env, v volumes.Volume) bool {
 
 // meantForWrites tells a mount that was made read-only from one that always was.
 // acceptedWrites says that the agent has written to this very mount before.
-func meantForWrites(env check.Env, v volumes.Volume, fstab string, acceptedWrites bool) bool {
+func meantForWrites(env check.Env, v volumes.Volume, fstabContent string, acceptedWrites bool) bool {
 	readOnly := env.Settings().Path(v.Path).ReadOnly
 	if readOnly != nil {
 		return !*readOnly
 	}
-	listed, listedReadOnly := findInFstab(fstab, v.Mount.Point)
+	listed, listedReadOnly := findInFstab(fstabContent, v.Mount.Point)
 	if listed {
 		return !listedReadOnly
 	}
@@ -59,4 +59,10 @@ func meantForWrites(env check.Env, v volumes.Volume, fstab string, acceptedWrite
 	lastWritableMount := lastPosition(env.Log, v.Stack.Top, kindMountedWritable, kindRemountedWritable)
 	lastOtherMount := lastPosition(env.Log, v.Stack.Top, kindMounted)
 	return lastWritableMount > lastOtherMount
+}
+
+// needsFstab reports whether a read-only mount cannot be judged without fstab. The
+// kubelet's directory can, since no kubelet works in a read-only one.
+func needsFstab(env check.Env, v volumes.Volume) bool {
+	return env.Settings().Path(v.Path).ReadOnly == nil && v.Role != volumes.Kubelet
 }

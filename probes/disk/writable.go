@@ -70,10 +70,10 @@ func writableCheck() check.Spec {
 		New: func(env check.Env) probes.Probe {
 			// The error is ignored because an agent does not start without a boot ID.
 			bootID, _ := boot.ID(env.Root)
-			fstab := &fstabReader{env: env}
+			reader := &fstabReader{env: env}
 			return check.Func(func(ctx context.Context) []probes.Finding {
-				fstab.onProbe(ctx)
-				readFstab := func() (string, bool) { return fstab.read(ctx) }
+				reader.onProbe(ctx)
+				readFstab := func() (fstab, bool) { return reader.read(ctx) }
 				return measureVolumes(env, func(env check.Env, v volumes.Volume) probes.Finding {
 					return withDrives(v, applyRole(env, v, measureWritable(env, v, bootID, readFstab)))
 				})
@@ -121,7 +121,7 @@ func rebootWouldMend(v volumes.Volume, finding probes.Finding) bool {
 
 // measureWritable judges a directory by its mount options and stat if they are
 // enough, and otherwise by the latest write. It also keeps the memo up to date.
-func measureWritable(env check.Env, v volumes.Volume, bootID string, readFstab func() (string, bool)) probes.Finding {
+func measureWritable(env check.Env, v volumes.Volume, bootID string, readFstab func() (fstab, bool)) probes.Finding {
 	if finding, unknown := mountUnknown(v); unknown {
 		return finding
 	}
@@ -133,12 +133,16 @@ func measureWritable(env check.Env, v volumes.Volume, bootID string, readFstab f
 		return check.Waiting()
 	}
 
-	var fstab string
+	var table fstab
 	if _, failed := judgeFailure(v); !failed && mountIsReadOnly(v) {
 		var ok bool
-		fstab, ok = readFstab()
+		table, ok = readFstab()
 		if !ok {
 			return check.Waiting()
+		}
+		if !table.known && needsFstab(env, v) {
+			return check.Finding(probes.Unknown, "Unreadable",
+				"the mount is read-only, and /etc/fstab cannot be read to tell whether it is meant to be; mend that file, or set readOnly for this path")
 		}
 	}
 
@@ -149,7 +153,7 @@ func measureWritable(env check.Env, v volumes.Volume, bootID string, readFstab f
 		memo.WritableMount = mountIdentity{}
 	}
 
-	if finding, decided := judgeWithoutWrite(env, v, fstab, acceptedWrites); decided {
+	if finding, decided := judgeWithoutWrite(env, v, table.content, acceptedWrites); decided {
 		memo.FoundWithoutWrite = finding.Status == probes.Critical
 		finding.Memo = memo.encode()
 		return finding
@@ -189,12 +193,12 @@ func judgeFailure(v volumes.Volume) (probes.Finding, bool) {
 
 // judgeWithoutWrite returns the finding that follows from the mount options and
 // from stat. It returns false if only a write can tell.
-func judgeWithoutWrite(env check.Env, v volumes.Volume, fstab string, acceptedWrites bool) (probes.Finding, bool) {
+func judgeWithoutWrite(env check.Env, v volumes.Volume, fstabContent string, acceptedWrites bool) (probes.Finding, bool) {
 	if finding, failed := judgeFailure(v); failed {
 		return finding, true
 	}
 	switch {
-	case mountIsReadOnly(v) && !meantForWrites(env, v, fstab, acceptedWrites):
+	case mountIsReadOnly(v) && !meantForWrites(env, v, fstabContent, acceptedWrites):
 		return meantReadOnlyFinding(), true
 	case filesystemIsReadOnly(v):
 		return unwritableFinding(v, reasonReadOnly, "has turned read-only"), true

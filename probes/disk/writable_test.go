@@ -3,6 +3,7 @@ package disk_test
 import (
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -111,6 +112,32 @@ func TestADiscoveredDirectoryThatFstabMakesReadOnly(t *testing.T) {
 	h.Write("etc/fstab", "/dev/sdk /var/lib/containers/storage ext4 ro 0 0\n")
 	if got := checktest.Run(t, h, "").Trouble(); got != "" {
 		t.Error(got)
+	}
+}
+
+func TestAnFstabThatCannotBeReadMakesNoMountAFault(t *testing.T) {
+	h := hosttest.New(t).Server()
+	h.Mount("/var/lib/containers/storage", "8:160", "ext4", "/dev/sdk", "ro", "ro")
+	h.Mkdir("etc/fstab")
+	if got := checktest.Run(t, h, "").Trouble(); !strings.Contains(got, "unknown Unreadable") || strings.Contains(got, "ReadOnly") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnFstabThatCannotBeReadHidesNoSureFault(t *testing.T) {
+	for name, c := range map[string]struct{ path, options, config string }{
+		"the kubelet's directory": {path: "/var/lib/kubelet", options: "ro"},
+		"set by the kernel":       {path: "/var/lib/containers/storage", options: "rw"},
+		"configured as writable":  {path: "/data", options: "ro", config: "disk: {paths: [{path: /data, readOnly: false}]}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := hosttest.New(t).Server()
+			h.Mount(c.path, "8:160", "ext4", "/dev/sdk", c.options, "ro")
+			h.Mkdir("etc/fstab")
+			if got := checktest.Run(t, h, c.config).Trouble(); !strings.Contains(got, "ReadOnly") {
+				t.Errorf("got %q", got)
+			}
+		})
 	}
 }
 
