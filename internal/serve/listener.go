@@ -15,6 +15,9 @@ import (
 const (
 	// maxConnections is how many connections are open at once.
 	maxConnections = 64
+	// The oldest sparedConnections are never closed for newer ones. A scraper that keeps
+	// its connection is among them, and so outlasts a flood from its own address.
+	sparedConnections = 8
 	// A connection is not closed for a newer one before usualLifetime, so that a burst
 	// of good clients is served in full. In a flood that falls to minLifetime, since
 	// the kubelet may be waiting behind thousands in the kernel's queue.
@@ -30,7 +33,7 @@ const (
 
 // A boundedListener keeps at most maxConnections open. A plain limit would let a flood
 // keep the kubelet out. So a new connection takes the place of the oldest one of the
-// address that has the most.
+// address that has the most, but for a few that are spared.
 type boundedListener struct {
 	net.Listener
 	log      *slog.Logger
@@ -115,10 +118,10 @@ func (l *boundedListener) nextToClose(client netip.Addr) (victim *connection, cl
 		return nil, false
 	}
 	// Of equal elements, MaxFunc returns the first.
-	victim = slices.MaxFunc(l.open, func(a, b *connection) int {
+	victim = slices.MaxFunc(l.open[sparedConnections:], func(a, b *connection) int {
 		return l.byAddress[a.address] - l.byAddress[b.address]
 	})
-	return victim, l.byAddress[client] == l.byAddress[victim.address]
+	return victim, l.byAddress[client] >= l.byAddress[victim.address]
 }
 
 func (l *boundedListener) add(conn net.Conn) *connection {

@@ -210,3 +210,21 @@ func TestLargeHeadersAreRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestAFloodClosesNoConnectionThatAScraperAtItsAddressKeeps(t *testing.T) {
+	for _, from := range []byte{kubelet, stranger} {
+		synctest.Test(t, func(t *testing.T) {
+			listener := serveInMemory(t, answersAtOnce)
+			scraper := listener.dial(t, from, getHealth)
+			wantOK(t, "the scraper, before the flood,", scraper)
+			for range 3 {
+				for range 2000 {
+					listener.dial(t, from, getHealth)
+				}
+				time.Sleep(time.Minute)
+				go func() { _, _ = io.WriteString(scraper, getHealth) }()
+				wantOK(t, "the scraper", scraper)
+			}
+		})
+	}
+}

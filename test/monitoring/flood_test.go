@@ -26,21 +26,44 @@ func TestAFloodOfClientsHoldsUpNothing(t *testing.T) {
 func TestAFloodOfClientsHoldsUpNothingBehindTLS(t *testing.T) {
 	m := newMember(t, "flooded-tls", "")
 	target, certificate := flood.StartProtected(t, m.agent)
-	const job = "scheme: https, tls_config: {ca_file: %q}, basic_auth: {username: %s, password: %q},"
-	outlastFlood(t, m, target, flood.Protected, fmt.Sprintf(job, certificate, target.User, target.Password))
+	outlastFlood(t, m, target, flood.Protected, protectedJobKeys(target, certificate))
 }
 
-// outlastFlood floods an agent from another loopback address. jobKeys are the keys of
-// a scrape configuration that Prometheus needs to get in.
+func TestPrometheusOutlastsATLSFloodFromItsOwnAddress(t *testing.T) {
+	m := newMember(t, "flooded-nearby", "")
+	target, certificate := flood.StartProtected(t, m.agent)
+	p := startScraping(t, target, protectedJobKeys(target, certificate))
+	p.awaitScrape(t, "before the flood")
+
+	clients := flood.Start(t, target, flood.Protected...)
+	rig.Await(t, "the flood is under way", true, func() bool { return clients.Sent() >= flood.Clients })
+	p.awaitScrape(t, "during the flood")
+	p.awaitScrape(t, "later in the flood")
+	rig.Contains(t, m.agent.Log(), "too many HTTP connections", "stand-in certificate")
+}
+
+// protectedJobKeys returns the keys of a scrape configuration that Prometheus needs to get in.
+func protectedJobKeys(target flood.Target, certificate string) string {
+	const keys = "scheme: https, tls_config: {ca_file: %q}, basic_auth: {username: %s, password: %q},"
+	return fmt.Sprintf(keys, certificate, target.User, target.Password)
+}
+
+func startScraping(t *testing.T, target flood.Target, jobKeys string) prometheus {
+	return startPrometheus(t, fmt.Sprintf("- {job_name: taintd, %s static_configs: [{targets: [%q], labels: {instance: a}}]}", jobKeys, target.Address))
+}
+
+// awaitScrape waits for a scrape that begins from now on, and succeeds.
+func (p prometheus) awaitScrape(t *testing.T, when string) {
+	t.Helper()
+	query := fmt.Sprintf("timestamp(taintd_ready) > %d", time.Now().Unix()+1)
+	rig.Await(t, "a scrape "+when, "a", func() string { return p.instances(t, query) })
+}
+
+// outlastFlood floods an agent from another loopback address.
 func outlastFlood(t *testing.T, m member, target flood.Target, kinds []flood.Kind, jobKeys string) {
 	// The agent keeps 64 connections, and has files of its own open.
 	const maxDescriptors = 64 + 50
-	p := startPrometheus(t, fmt.Sprintf("- {job_name: taintd, %s static_configs: [{targets: [%q], labels: {instance: a}}]}", jobKeys, target.Address))
-	awaitScrape := func(when string) {
-		t.Helper()
-		query := fmt.Sprintf("timestamp(taintd_ready) > %d", time.Now().Unix()+1)
-		rig.Await(t, "a scrape "+when, "a", func() string { return p.instances(t, query) })
-	}
+	p := startScraping(t, target, jobKeys)
 	wantAnswers := func() {
 		t.Helper()
 		for _, route := range []string{"/healthz", "/readyz", "/metrics", "/status"} {
@@ -60,11 +83,11 @@ func outlastFlood(t *testing.T, m member, target flood.Target, kinds []flood.Kin
 	wantAnswers()
 	m.poison()
 	m.node.Await("taintd.io/memory=UncorrectedError:NoSchedule")
-	awaitScrape("during the flood")
+	p.awaitScrape(t, "during the flood")
 
 	clients.Stop()
 	wantAnswers()
-	awaitScrape("after the flood")
+	p.awaitScrape(t, "after the flood")
 	log := m.agent.Log()
 	rig.Contains(t, log, "too many HTTP connections", "127.0.0.2")
 	if len(log) > 20<<10 {
