@@ -80,7 +80,7 @@ func (a *Agent) loadStoredState(now moment) {
 	}
 	a.countCrash(now)
 	a.keepObserveMode()
-	a.keepEvictionOff()
+	a.keepMilderSettings()
 	a.handover.loaded = true
 	a.handover.loadedFrom = a.stored.annotation
 	a.inheritDrill()

@@ -13,7 +13,7 @@ import (
 // keptObserve is what an agent knows that has started with an empty configuration
 // file, or with a mode that has no value. Such a file is valid. But it is also what
 // a failed "render > config.yaml" leaves behind, so it does not end an observe mode
-// that the Node records. Nor does an empty file turn eviction on.
+// that the Node records. Nor does an empty file end any other restraint.
 //
 // The agent stores the mode that it keeps, like any other. So that mode outlasts
 // every restart and reboot, until the file is mended.
@@ -87,19 +87,22 @@ func (a *Agent) keep(before, kept *config.Config, reason string) {
 	a.Log.Warn(a.keptObserve.notice)
 }
 
-// keepEvictionOff keeps an empty file from starting evictions on a Node that was
-// configured to have none, since they cannot be undone.
-func (a *Agent) keepEvictionOff() {
+// keepMilderSettings keeps an empty file from doing more than the last agent did in
+// ways other than its modes, such as evictions or a larger budget.
+func (a *Agent) keepMilderSettings() {
 	summary := a.stored.state.Summary
-	wasOff := summary != nil && summary.EvictionOff
-	if !a.Config.FromEmptyFile || a.Config.EvictionOff() || !wasOff {
+	if !a.Config.FromEmptyFile || summary == nil {
 		return
 	}
-	kept := a.Config.WithEvictionOff()
+	kept, what := a.Config.NoBolderThan(*summary)
+	if len(what) == 0 {
+		return
+	}
 	a.keptObserve.config = kept
 	a.setConfig(kept)
 
-	notice := fmt.Sprintf("%s, and the Node's state records that eviction was off, so it stays off; to end that, %s", kept.Omission(), kept.Advice())
+	notice := fmt.Sprintf("%s, and the Node's state records other settings than the defaults, so %s; to end that, %s",
+		kept.Omission(), strings.Join(what, ", and "), kept.Advice())
 	a.Log.Warn(notice)
 	a.keptObserve.notice = cmp.Or(a.keptObserve.notice, notice)
 }
@@ -116,6 +119,9 @@ func (a *Agent) withStoredObserveMode(c *config.Config) (*config.Config, string)
 		return c, ""
 	case summary.Mode == string(config.Observe):
 		return c.WithObserveMode(), "the Node's state records observe mode"
+	case c.FromEmptyFile && len(summary.Milder.Checks) > 0:
+		names := slices.Concat(summary.Observed, summary.Milder.Checks)
+		return c.WithObservedChecks(names), "the Node's state records checks that were not enforced with their default settings"
 	default:
 		return c.WithObservedChecks(summary.Observed), "the Node's state records checks that were observed or disabled"
 	}

@@ -67,6 +67,19 @@ func stateOfEarlierBoot(t *testing.T, summary *nodestate.Summary) string {
 	return encoded
 }
 
+// restartWithEmptyFile starts an agent that has only the summary of the last plan to go by.
+func (s *scene) restartWithEmptyFile() {
+	plan := s.writer.plan
+	s.readFirst(s.restart("", stateOfEarlierBoot(s.t, &nodestate.Summary{
+		Mode:        plan.Mode,
+		Prefix:      plan.Ownership.Prefix,
+		Budget:      plan.Budget,
+		Observed:    plan.Observed,
+		EvictionOff: plan.EvictionOff,
+		Notes:       plan.Notes,
+	})))
+}
+
 func TestAnEmptyFileEndsNoObserveMode(t *testing.T) {
 	otherGroup := corev1.Taint{Key: "taintd.io/memory", Value: "Low", Effect: corev1.TaintEffectPreferNoSchedule}
 	for name, c := range map[string]struct {
@@ -137,21 +150,22 @@ func TestAnEmptyFileTurnsNoEvictionOn(t *testing.T) {
 	for before, wantOff := range map[string]bool{
 		"policy: {evictAfter: never}": true,
 		"budget: {noExecute: 0}":      true,
+		"policy: {evictAfter: 1h}":    true,
+		"policy: {evictAfter: 1m}":    false,
 		"{}":                          false,
 	} {
 		t.Run(before, func(t *testing.T) {
 			s := newScene(t, before)
 			// The second agent has only what the first with an empty file stores.
 			for range 2 {
-				stored := &nodestate.Summary{Mode: s.writer.plan.Mode, EvictionOff: s.writer.plan.EvictionOff}
-				s.readFirst(s.restart("", stateOfEarlierBoot(t, stored)))
+				s.restartWithEmptyFile()
 				if isOff := s.policy.EvictAfter == policy.Never; isOff != wantOff {
 					t.Fatalf("evictAfter is %s", s.policy.EvictAfter)
 				}
 				s.holdFault()
 				s.wantPlanned("with an empty file", "NoSchedule")
 				if wantOff {
-					s.wantConfigError("eviction was off, so it stays off")
+					s.wantConfigError("so eviction is off")
 				}
 			}
 
@@ -159,6 +173,44 @@ func TestAnEmptyFileTurnsNoEvictionOn(t *testing.T) {
 			s.wantConfigError("")
 			if s.policy.EvictAfter == policy.Never || s.writer.plan.EvictionOff {
 				t.Error("eviction is still off with the defaults")
+			}
+		})
+	}
+}
+
+func TestAnEmptyFileKeepsTheBudgetThePrefixAndTheRuleForWarnings(t *testing.T) {
+	s := newScene(t, "taintPrefix: health.invalid/\nbudget: {noSchedule: 1, noExecute: 2%, poolLabel: rack}\npolicy: {taintOnWarning: false}")
+	before := s.writer.plan
+	for range 2 {
+		s.restartWithEmptyFile()
+		if plan := s.writer.plan; plan.Budget != before.Budget || plan.Ownership.Prefix != before.Ownership.Prefix {
+			t.Errorf("the budget is %+v, and the prefix %s", plan.Budget, plan.Ownership.Prefix)
+		}
+		s.find(probes.Warning)
+		s.pass(theCheck.For)
+		s.wantPlanned("with a warning", "")
+		s.holdFault()
+		s.wantPlanned("with a fault", "NoSchedule")
+		s.wantConfigError("the budget stays as it was")
+	}
+}
+
+func TestAnEmptyFileOnlyObservesACheckThatWasMadeMilder(t *testing.T) {
+	for before, want := range map[string]string{
+		"checks: {disk.test: {maxStatus: warning}}":          "",
+		"checks: {disk.test: {for: 1h}}":                     "",
+		"disk: {discover: false}":                            "",
+		"disk: {paths: [{path: /data, readOnly: true}]}":     "",
+		"disk: {paths: [{path: /data, maxStatus: warning}]}": "",
+		"checks: {disk.test: {for: 0s}}":                     "NoSchedule",
+		"disk: {paths: [/data]}":                             "NoSchedule",
+	} {
+		t.Run(before, func(t *testing.T) {
+			s := newScene(t, before)
+			for range 2 {
+				s.restartWithEmptyFile()
+				s.holdFault()
+				s.wantPlanned("with an empty file", want)
 			}
 		})
 	}

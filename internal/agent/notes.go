@@ -36,7 +36,7 @@ func (a *Agent) crashesToStore(now moment) nodestate.Crashes {
 	return record.crashes
 }
 
-// notes returns what is stored for the operator's commands and the next agent, and decides no taint.
+// notes returns what is stored for the operator's commands and the next agent.
 func (a *Agent) notes(now moment) nodestate.Notes {
 	notes := nodestate.Notes{
 		ConfigError:   nodestate.ShortNote(a.configProblem()),
@@ -44,6 +44,7 @@ func (a *Agent) notes(now moment) nodestate.Notes {
 		PodNamespace:  a.PodNamespace,
 		WouldTaint:    a.observedTaints(),
 		LastingEvents: a.lastingEvents(),
+		Milder:        a.Config.Milder(),
 	}
 	if a.Config.Repair.Drain.Enabled {
 		notes.DrainWaitFor = a.Config.Repair.Drain.WaitFor

@@ -42,7 +42,12 @@ func intoBudgetLimit(target *budget.Limit) valueType {
 func (c *Config) decodePoolLabel(f field) {
 	label, _ := f.decodeString()
 	c.Budget.PoolLabel = label
-	if label != "" && len(validation.IsQualifiedName(label)) > 0 {
+	if !isPoolLabel(label) {
 		f.fail("%q is not the key of a label; name one such as topology.kubernetes.io/zone, with no value", label)
 	}
+}
+
+// isPoolLabel reports whether text is the key of a label, or empty.
+func isPoolLabel(text string) bool {
+	return text == "" || len(validation.IsQualifiedName(text)) == 0
 }

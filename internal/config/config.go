@@ -106,6 +106,7 @@ type builtInCheck struct {
 	name       string
 	thresholds []check.Threshold
 	remedies   policy.Remedies
+	defaults   *Check
 }
 
 // Check is one check's configuration.
@@ -137,7 +138,7 @@ func Default(checks []check.Spec) *Config {
 		Mode:           Enforce,
 		TaintPrefix:    nodestate.OwnDomain,
 		ClearAfter:     time.Minute,
-		EvictAfter:     5 * time.Minute,
+		EvictAfter:     defaultEvictAfter,
 		TaintOnWarning: true,
 		Discover:       true,
 		Budget:         budget.Default(),
@@ -149,6 +150,7 @@ func Default(checks []check.Spec) *Config {
 			name:       spec.Name,
 			thresholds: spec.Thresholds,
 			remedies:   spec.Remedies(),
+			defaults:   defaultCheck(spec),
 		})
 		c.Checks[spec.Name] = defaultCheck(spec)
 	}

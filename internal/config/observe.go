@@ -81,10 +81,3 @@ func (c *Config) WithObservedChecks(names []string) *Config {
 func (c *Config) EvictionOff() bool {
 	return c.EvictAfter == policy.Never || c.Budget.NoExecute.Value == 0
 }
-
-// WithEvictionOff returns a copy whose evictAfter is never.
-func (c *Config) WithEvictionOff() *Config {
-	changed := *c
-	changed.EvictAfter = policy.Never
-	return &changed
-}

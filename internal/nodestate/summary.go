@@ -61,6 +61,19 @@ type Notes struct {
 	// LastingEvents has the checks with the status "event" whose fault lasts, so that
 	// the next agent records no second Event for it.
 	LastingEvents []string `json:"lastingEvents,omitempty"`
+	// Milder is for the next agent, in case its file is empty.
+	Milder Milder `json:"milder,omitzero"`
+}
+
+// Milder says where the defaults could do more to the Node than the agent's configuration
+// does, beyond what the rest of the Summary shows.
+type Milder struct {
+	// Checks names those with thresholds, delays or exceptions of their own.
+	Checks []string `json:"checks,omitempty"`
+	// Eviction is true if NoExecute comes later.
+	Eviction bool `json:"eviction,omitempty"`
+	// Warnings is true if a warning adds no taint.
+	Warnings bool `json:"warnings,omitempty"`
 }
 
 // An ObservedTaint is one that a group would have if its checks were enforced.

@@ -52,7 +52,7 @@ func TestAnEmptiedFileTurnsNoEvictionOn(t *testing.T) {
 	rig.Must(t, os.Truncate(a.Config, 0))
 	a.Start().Ready()
 	a.AwaitMetric("taintd_config_last_reload_successful", "0")
-	rig.Contains(t, a.Status().ConfigError, "is empty", "eviction was off")
+	rig.Contains(t, a.Status().ConfigError, "is empty", "eviction is off")
 }
 
 func TestValidateWarnsOfAnEmptyFile(t *testing.T) {
