@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -64,4 +65,7 @@ func TestAHungTimeZoneFileHoldsUpNoTaint(t *testing.T) {
 	block(t, zone)
 	_ = os.WriteFile(dir+"/ballast", make([]byte, 9<<20), 0o600) // fills it
 	n.Await(noSchedule("LowSpace"))
+	rig.Await(t, "the fault is logged", true, func() bool { return strings.Contains(a.Log(), "LowSpace") })
+	rig.Must(t, os.Remove(dir+"/ballast"))
+	n.Await()
 }
