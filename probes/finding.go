@@ -47,6 +47,9 @@ type Finding struct {
 
 	// Samples are the measurements that need more labels than the subject.
 	Samples []Sample `json:"-"`
+	// LogCounters names the metrics among Values and Samples that count lines of the
+	// kernel log. A later agent finds a lower count if the log has lost some.
+	LogCounters []string `json:"-"`
 	// MaxStatus is the worst status that this subject may be given. The zero
 	// value sets no limit.
 	MaxStatus Status `json:"-"`
@@ -71,6 +74,8 @@ type Sample struct {
 	Labels map[string]string
 	// Value is the measurement, in base units.
 	Value float64
+	// Source is that of the finding's Evidence whose events the series counts, or "".
+	Source string
 }
 
 // Evidence is a list of past events of one kind, with the rule for counting them.

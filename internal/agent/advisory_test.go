@@ -47,7 +47,7 @@ func TestNothingWaitsForAnAdvisoryCheck(t *testing.T) {
 		if plan := s.writer.plan; ready == waits || plan.OpenGate == waits || plan.Cleared == waits {
 			t.Errorf("with %q: ready is %t, the gate is open is %t, cleared is %t", configuration, ready, plan.OpenGate, plan.Cleared)
 		}
-		if s.snapshot.Load().Carryover.Known {
+		if s.snapshot.Load().Carryover.Known[optInCheck.Name] {
 			t.Errorf("with %q, the check's counts would be taken for new ones", configuration)
 		}
 	}

@@ -166,6 +166,9 @@ func countEvents(evidence probes.Evidence, level probes.Status, resolvedUpTo uin
 		Remedy:   evidence.Remedy,
 		Parts:    storableParts(evidence.Parts),
 	}
+	if first := evidence.Events[0]; !hasWindow && first.Position != hold.Position {
+		hold.First = first.Position
+	}
 	if hasWindow {
 		hold.Until = completing.At + evidence.Window
 		hold.Threshold = threshold

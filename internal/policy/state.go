@@ -80,6 +80,8 @@ type Hold struct {
 	Source string `json:"source"`
 	// Position is that of the oldest event that was needed to reach the threshold.
 	Position uint64 `json:"position"`
+	// First is the position of the source's first event, if a latch was set by a later one.
+	First uint64 `json:"first,omitempty"`
 	// Status is what the finding is raised to.
 	Status probes.Status `json:"status"`
 	// Reason replaces that of a finding that the hold raises.

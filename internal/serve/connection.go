@@ -6,9 +6,12 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/taintd/taintd/internal/serve/metrics"
 )
 
 // sendBufferBytes bounds what the kernel keeps for a client that does not read.
@@ -39,6 +42,8 @@ type connection struct {
 	requests *rate.Limiter
 	// idle closes the connection. It is stopped while a request is in flight.
 	idle *time.Timer
+	// idledOut is set once it has done so.
+	idledOut atomic.Bool
 }
 
 // connectionKey is the key under which a request's context has its connection.
@@ -54,7 +59,10 @@ func newConnection(inner net.Conn, l *boundedListener) *connection {
 		requests: rate.NewLimiter(requestsPerSecond, requestBurst),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	c.idle = time.AfterFunc(idleTimeout, func() { _ = inner.Close() })
+	c.idle = time.AfterFunc(idleTimeout, func() {
+		c.idledOut.Store(true)
+		_ = inner.Close()
+	})
 	if tcp, ok := inner.(*net.TCPConn); ok {
 		// This fails only if the client has gone.
 		_ = tcp.SetWriteBuffer(sendBufferBytes)
@@ -84,6 +92,11 @@ func (c *connection) CloseWrite() error {
 		return tcp.CloseWrite()
 	}
 	return nil
+}
+
+// isAbandoned reports whether the connection has ended, for another reason than that its client is slow to come back.
+func (c *connection) isAbandoned() bool {
+	return c.ctx.Err() != nil && !c.idledOut.Load()
 }
 
 // abort is Close for a connection that has to make room.
@@ -118,6 +131,7 @@ func connectionContext(ctx context.Context, conn net.Conn) context.Context {
 	c := underlying(conn)
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(c.ctx, cancel)
+	ctx = metrics.WithConnection(ctx, c.isAbandoned)
 	return context.WithValue(ctx, connectionKey{}, c)
 }
 

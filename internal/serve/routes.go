@@ -47,10 +47,10 @@ func Routes(agent Agent, metricsHandler http.Handler) http.Handler {
 }
 
 // metricsVariant returns all of a request that its answer depends on: the format,
-// the names of the metrics if it asks for only some, and the time-out of a scraper.
+// the names of the metrics if it asks for only some, and which scraper has sent it.
 func metricsVariant(r *http.Request) string {
 	format := expfmt.NegotiateAccept(r.Header, expfmt.DefaultAcceptedFormats()...)
-	return fmt.Sprintf("%s %q %q", format, r.URL.Query()["name[]"], r.Header.Get(metrics.TimeoutHeader))
+	return fmt.Sprintf("%s %q %q", format, r.URL.Query()["name[]"], metrics.ScraperOf(r))
 }
 
 // answerProbe answers the kubelet: 200 and "ok", or 503 and the problems.

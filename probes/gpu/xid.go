@@ -30,8 +30,8 @@ func xidCheck(m *monitor) check.Spec {
 		Eager: true,
 		Rules: logRules(),
 		Values: map[string]string{
-			"gpu_xids_total":     "Xid lines in this boot's kernel log, by code. Past 32 unlisted codes, the code is \"other\".",
-			"gpu_sxids_total":    "The same for the SXids of an NVSwitch.",
+			xidsMetric:           "Xid lines in this boot's kernel log, by code. Past 32 unlisted codes, the code is \"other\".",
+			sxidsMetric:          "The same for the SXids of an NVSwitch.",
 			check.NVSwitchMetric: "1 for each subject that is an NVSwitch.",
 		},
 		Manual: check.Manual{
@@ -192,11 +192,12 @@ func (p *xidProbe) judgeDevice(s *snapshot, address string, tallies []kmsg.Tally
 	d.isNVSwitch = isNVSwitch(s, address, tallies, p.repairs.Devices[address])
 	lines := findRepairLines(tallies, moduleLoaded)
 	evidence := p.collectEvidence(s, d, tallies, lines)
-	samples, summary := p.counter.count(tallies)
+	settings := p.env.Settings().GPU
+	samples, summary := p.counter.count(tallies, settings)
 	if d.isNVSwitch {
 		samples = append(samples, probes.Sample{Name: check.NVSwitchMetric, Value: 1})
 	} else {
-		samples = withCommonFaults(samples)
+		samples = withFaultCodes(samples, settings)
 	}
 
 	f := check.Healthy("%s", summary)
@@ -216,6 +217,7 @@ func (p *xidProbe) judgeDevice(s *snapshot, address string, tallies []kmsg.Tally
 	}
 	f.Evidence = evidence
 	f.Samples = samples
+	f.LogCounters = []string{xidsMetric, sxidsMetric}
 	return f
 }
 

@@ -2,24 +2,36 @@ package gpu
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/kmsg"
 	"github.com/taintd/taintd/probes"
+)
+
+// These are the counters of gpu.xid.
+const (
+	xidsMetric  = "gpu_xids_total"
+	sxidsMetric = "gpu_sxids_total"
 )
 
 // maxUnlistedLabels bounds the codes outside xidTable that get a label of their own.
 const maxUnlistedLabels = 32
 
-// commonFaultCodes have a series on every GPU before they occur, so that the first
-// one is scraped with no delay. A series for each code of xidTable would be too many.
-var commonFaultCodes = []string{"48", "79", "95", "119"}
-
-// withCommonFaults returns a GPU's samples with one for each of commonFaultCodes.
-func withCommonFaults(samples []probes.Sample) []probes.Sample {
-	for _, code := range commonFaultCodes {
-		samples = addToSample(samples, "gpu_xids_total", code, 0)
+// withFaultCodes returns a GPU's samples with one for each Xid that can taint. So Prometheus has
+// the series before the fault, and sees it rise even if only the next agent is scraped.
+func withFaultCodes(samples []probes.Sample, settings check.GPUSettings) []probes.Sample {
+	codes := slices.Concat(slices.Collect(maps.Keys(xidTable)), slices.Collect(maps.Keys(settings.Xids)))
+	slices.Sort(codes)
+	for _, code := range codes {
+		// Unlike kindXid, this kind gets a code's rule even if only its fatal lines count.
+		key := seriesKey{kind: kindFatalXid, code: code}
+		if key.rule(settings).Class != check.XidIgnore {
+			samples = addToSample(samples, codeSample(xidsMetric, strconv.Itoa(code)))
+		}
 	}
 	return samples
 }
@@ -41,7 +53,7 @@ type xidLabel struct {
 
 // count returns the number of a device's lines for each code, as metrics. It also
 // returns a summary, which is the message for as long as the device is healthy.
-func (c *xidCounter) count(tallies []kmsg.Tally) (samples []probes.Sample, summary string) {
+func (c *xidCounter) count(tallies []kmsg.Tally, settings check.GPUSettings) (samples []probes.Sample, summary string) {
 	var total int64
 	for _, tally := range tallies {
 		key := parseSeriesKey(tally)
@@ -49,11 +61,14 @@ func (c *xidCounter) count(tallies []kmsg.Tally) (samples []probes.Sample, summa
 		if !reportsCode {
 			continue
 		}
-		metric := "gpu_xids_total"
+		metric := xidsMetric
 		if key.isSXid() {
-			metric = "gpu_sxids_total"
+			metric = sxidsMetric
 		}
-		samples = addToSample(samples, metric, c.assignLabel(metric, key), tally.Total)
+		sample := codeSample(metric, c.assignLabel(metric, key, settings))
+		sample.Value = float64(tally.Total)
+		sample.Source = key.source()
+		samples = addToSample(samples, sample)
 		total += tally.Total
 	}
 	if total == 0 {
@@ -68,11 +83,12 @@ func (c *xidCounter) count(tallies []kmsg.Tally) (samples []probes.Sample, summa
 	return samples, summary
 }
 
-// assignLabel returns the value of the label "code" for a series. A code outside
-// xidTable gets one of its own while there is room, and "other" after that.
-func (c *xidCounter) assignLabel(metric string, key seriesKey) string {
+// assignLabel returns the value of the label "code" for a series. A code that is
+// neither in xidTable nor in a rule gets one of its own while there is room, and "other" after that.
+func (c *xidCounter) assignLabel(metric string, key seriesKey, settings check.GPUSettings) string {
 	label := xidLabel{metric: metric, code: key.code}
-	if !key.inTable() && !c.labelled[label] {
+	isListed := key.inTable() || (!key.isSXid() && key.rule(settings).Class != check.XidIgnore)
+	if !isListed && !c.labelled[label] {
 		if len(c.labelled) >= maxUnlistedLabels {
 			return "other"
 		}
@@ -81,18 +97,18 @@ func (c *xidCounter) assignLabel(metric string, key seriesKey) string {
 	return strconv.Itoa(key.code)
 }
 
-// addToSample adds a count to the sample of a metric and a code. It appends that
-// sample if there is none yet.
-func addToSample(samples []probes.Sample, metric, code string, count int64) []probes.Sample {
+// codeSample returns the series of a metric and a code, at 0.
+func codeSample(metric, code string) probes.Sample {
+	return probes.Sample{Name: metric, Labels: map[string]string{"code": code}}
+}
+
+// addToSample adds a sample's value to the one of the same metric and code. It appends the sample if there is none yet.
+func addToSample(samples []probes.Sample, added probes.Sample) []probes.Sample {
 	for i, sample := range samples {
-		if sample.Name == metric && sample.Labels["code"] == code {
-			samples[i].Value += float64(count)
+		if sample.Name == added.Name && sample.Labels["code"] == added.Labels["code"] {
+			samples[i].Value += added.Value
 			return samples
 		}
 	}
-	return append(samples, probes.Sample{
-		Name:   metric,
-		Labels: map[string]string{"code": code},
-		Value:  float64(count),
-	})
+	return append(samples, added)
 }

@@ -2,6 +2,7 @@ package gpu_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -241,8 +242,30 @@ func TestAFloodHidesNothingAndCausesFewPolls(t *testing.T) {
 	for _, s := range a.await("gpu.xid", sick, needsReset, "Xid 95").Samples {
 		counts[s.Labels["code"]] = s.Value
 	}
-	if got := fmt.Sprint(counts); got != "map[119:0 13:750 31:3000 48:0 79:0 95:1]" {
+	maps.DeleteFunc(counts, func(_ string, count float64) bool { return count == 0 })
+	if got := fmt.Sprint(counts); got != "map[13:750 31:3000 95:1]" {
 		t.Errorf("counted %s", got)
+	}
+}
+
+// faultCodes is how many Xids can taint by default. docs/metrics.md has this number.
+const faultCodes = 35
+
+func TestEveryXidThatCanTaintHasASeriesBeforeItOccurs(t *testing.T) {
+	a := newAgent(t, "gpu: {xids: {48: ignore, 185: replace}}", func(h host) {
+		h.GPUs(2)
+	}).ready()
+	codes := map[string]bool{}
+	for _, s := range a.await("gpu.xid", sick, "ok Healthy").Samples {
+		codes[s.Labels["code"]] = s.Value == 0
+	}
+	for code, want := range map[string]bool{"74": true, "79": true, "109": true, "149": true, "154": true, "185": true, "48": false, "13": false} {
+		if codes[code] != want {
+			t.Errorf("Xid %s has a series at 0: %t", code, codes[code])
+		}
+	}
+	if len(codes) != faultCodes {
+		t.Errorf("there are %d series", len(codes))
 	}
 }
 
@@ -257,7 +280,7 @@ func TestUnlistedCodesAreCountedUnderFewLabels(t *testing.T) {
 	for _, s := range f.Samples {
 		total += s.Value
 	}
-	if len(f.Samples) != 32+2+4 || total != 201 {
+	if len(f.Samples) != 32+2+faultCodes || total != 201 {
 		t.Errorf("%d series count %v lines", len(f.Samples), total)
 	}
 }

@@ -125,8 +125,12 @@ func measureCrashes(env check.Env) probes.Finding {
 	for _, kind := range kinds {
 		count := kind.count(env.Log)
 		total += count
-		samples = append(samples, kindSample(crashesMetric, kind.label, count))
-		evidence = append(evidence, kind.evidence(env.Log, env.Now())...)
+		sample := kindSample(crashesMetric, kind.label, count)
+		for _, e := range kind.evidence(env.Log, env.Now()) {
+			evidence = append(evidence, e)
+			sample.Source = e.Source
+		}
+		samples = append(samples, sample)
 	}
 
 	var finding probes.Finding
@@ -144,6 +148,7 @@ func measureCrashes(env check.Env) probes.Finding {
 	if finding.Status != probes.Unknown {
 		// Without one of its sources a count could fall, which would read as a reset.
 		finding.Samples = samples
+		finding.LogCounters = []string{crashesMetric}
 	}
 	return finding
 }
@@ -175,22 +180,22 @@ func (k crashKind) evidence(log *kmsg.Log, now time.Duration) []probes.Evidence 
 			// With the time of its line, the count is dismissed by a clear that came between the two.
 			count.At = line.At
 		}
-		evidence = append(evidence, k.latch("count", count, "the kernel has counted it, but its lines are not in the log"))
+		evidence = append(evidence, k.latch("count", []probes.Event{count}, "the kernel has counted it, but its lines are not in the log"))
 	}
 	if line.Position > 0 {
-		evidence = append(evidence, k.latch("log", line, "kernel: "+lines.Text))
+		evidence = append(evidence, k.latch("log", lines.Events, "kernel: "+lines.Text))
 	}
 	return evidence
 }
 
 // latch returns evidence of a critical fault. Each new crash raises the position, and
 // so latches again after an operator has cleared the fault.
-func (k crashKind) latch(source string, event probes.Event, detail string) probes.Evidence {
+func (k crashKind) latch(source string, events []probes.Event, detail string) probes.Evidence {
 	return probes.Evidence{
 		Source:   k.label + "-" + source,
 		Reason:   k.reason,
 		Message:  fmt.Sprintf("%s; reboot the node (%s)", k.what, detail),
-		Events:   []probes.Event{event},
+		Events:   events,
 		Critical: 1,
 	}
 }

@@ -2,6 +2,7 @@ package kernel_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -180,5 +181,20 @@ func TestAClearWhileTheLogIsUnreadable(t *testing.T) {
 			n.want(c.want)
 			n.want(c.want)
 		})
+	}
+}
+
+// The next agent tells by these whether the metric's count has lost a line.
+func TestALatchHasThePositionOfItsFirstLine(t *testing.T) {
+	n := newNode(t)
+	n.host.Log(oopsLine, oopsLine)
+	n.want("critical KernelOops")
+	finding := probeCrash(t, n.host)
+	hold := n.state.Tracks[0].Holds[0]
+	if hold.First == 0 || hold.First != hold.Position-1 {
+		t.Errorf("the latch is %+v", hold)
+	}
+	if !slices.ContainsFunc(finding.Samples, func(s probes.Sample) bool { return s.Source == hold.Source && s.Value == 2 }) {
+		t.Errorf("no series counts the lines of %s: %+v", hold.Source, finding.Samples)
 	}
 }

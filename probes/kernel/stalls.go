@@ -12,6 +12,11 @@ import (
 	"github.com/taintd/taintd/probes"
 )
 
+const (
+	stallsMetric    = "kernel_stalls_total"
+	hungTasksMetric = "kernel_hung_tasks_total"
+)
+
 // stallsCheck describes kernel.stalls, which counts the times that a CPU was stuck in the kernel.
 func stallsCheck() check.Spec {
 	return check.Spec{
@@ -41,8 +46,8 @@ func stallsCheck() check.Spec {
 			},
 		},
 		Values: map[string]string{
-			"kernel_stalls_total":     "Soft lockups and RCU stalls in this boot's kernel log. All reports of one stall count once.",
-			"kernel_hung_tasks_total": "Reports of a hung task in this boot. They are no fault of the node's.",
+			stallsMetric:    "Soft lockups and RCU stalls in this boot's kernel log. All reports of one stall count once.",
+			hungTasksMetric: "Reports of a hung task in this boot. They are no fault of the node's.",
 		},
 		Manual: check.Manual{
 			Reads: "The kernel log, for soft lockups and RCU stalls. All reports of one stall [count once](kernel.md#stalls). " +
@@ -119,10 +124,11 @@ func (p *stallProbe) measure() probes.Finding {
 	} else {
 		finding = tooFewStalls(len(events) > 0, reports > 0, window)
 		finding.Values = map[string]float64{
-			"kernel_stalls_total": float64(p.total),
+			stallsMetric: float64(p.total),
 			// The kernel logs only the first ten hung tasks, unless it is told otherwise.
-			"kernel_hung_tasks_total": float64(max(hungTasks, countLogged(env.Log, kindHungTask))),
+			hungTasksMetric: float64(max(hungTasks, countLogged(env.Log, kindHungTask))),
 		}
+		finding.LogCounters = []string{stallsMetric, hungTasksMetric}
 	}
 
 	finding.Memo = formatStallMemo(p.bootID, events, env.Now()-window)

@@ -194,6 +194,7 @@ func (p *errorsProbe) judge(a *knownAdapter) probes.Finding {
 		failure.Repaired = max(lines.recovering.Position, lastPositionOf(lines.failures))
 	}
 	finding.Samples = []probes.Sample{{Name: metricAdapterFailures, Value: float64(a.fatalLines)}}
+	finding.LogCounters = []string{metricAdapterFailures, metricPCIeErrors}
 	// Of two latches, the policy shows the later. A PCIe error is the cause of the driver's lines.
 	finding.Evidence = []probes.Evidence{failure, lines.stallEvidence(name)}
 	addPCIeErrors(&finding, p.env, a, name, lines)

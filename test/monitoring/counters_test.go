@@ -53,12 +53,14 @@ func TestIncreaseFindsAFirstFaultOnce(t *testing.T) {
 	rig.Await(t, "the scrapers", "2", func() string { return p.instances(t, "sum(up)") })
 	logXid("10", 79)
 	logXid("10", 999)
-	awaitXids("at first", "13:1 79:1 999:1")
+	logXid("11", 31)
+	awaitXids("at first", "13:1 31:1 79:1 999:1")
 	rig.Await(t, "the custom check's count", "oom:1", func() string { return p.rises(t, `taintd_check_events_total{job="first"}`, "check") })
 
-	// The other GPU fails while no agent runs. The next agent reads all four lines.
+	// Both GPUs fail while no agent runs. The next agent reads all the lines, and only these are new.
 	m.agent.Kill()
+	logXid("10", 74)
 	logXid("11", 120)
 	m.agent.Start()
-	awaitXids("after a restart", "120:1 13:1 79:1 999:1")
+	awaitXids("after a restart", "120:1 13:1 31:1 74:1 79:1 999:1")
 }

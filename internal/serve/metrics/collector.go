@@ -87,7 +87,8 @@ func samplesOf(f probes.Finding) []probes.Sample {
 	for _, sample := range f.Samples {
 		labels := prometheus.Labels{"subject": f.Subject}
 		maps.Copy(labels, sample.Labels)
-		samples = append(samples, probes.Sample{Name: sample.Name, Labels: labels, Value: sample.Value})
+		sample.Labels = labels
+		samples = append(samples, sample)
 	}
 	return samples
 }

@@ -84,14 +84,14 @@ func newHandler(o Options, now func() time.Time) http.Handler {
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
-	g := &gatherer{snapshot: o.Snapshot, now: now, registry: registry, own: own, firstScraped: map[string]time.Time{}}
+	g := &gatherer{snapshot: o.Snapshot, now: now, registry: registry, own: own, visits: visits{}, firstScraped: map[string]time.Time{}}
 	options := promhttp.HandlerOpts{
 		ErrorHandling: promhttp.ContinueOnError,
 		// Compression would keep more memory than the whole answer takes.
 		DisableCompression: true,
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		gather := func() ([]*dto.MetricFamily, error) { return g.gather(timeAtZero(r)) }
+		gather := func() ([]*dto.MetricFamily, error) { return g.gather(r) }
 		promhttp.HandlerFor(prometheus.GathererFunc(gather), options).ServeHTTP(w, r)
 	})
 }

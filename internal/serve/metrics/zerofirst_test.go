@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -23,19 +24,36 @@ type target struct {
 	counters *Counters
 	snapshot Snapshot
 	now      time.Time
+	// abandoned is the address of a connection that has ended.
+	abandoned string
 }
 
 func newTarget(t *testing.T) *target {
 	s := &target{t: t, counters: NewCounters(nil), now: time.Unix(1000, 0)}
-	s.snapshot.Carryover.Known = true
+	s.snapshot.Carryover.Known = map[string]bool{}
+	for _, spec := range catalog.Checks() {
+		s.snapshot.Carryover.Known[spec.Name] = true
+	}
 	s.handler = newHandler(Options{Counters: s.counters, Snapshot: func() *Snapshot { return &s.snapshot }}, func() time.Time { return s.now })
 	return s
 }
 
-// get asks as a scraper with the given time-out does, or as any other client if that is empty.
-func (s *target) get(timeout string) string {
-	request := httptest.NewRequestWithContext(s.t.Context(), http.MethodGet, "/metrics", nil)
-	request.Header.Set(TimeoutHeader, timeout)
+// These are the addresses of connections.
+const (
+	fast     = "127.0.0.1:1001"
+	sameHost = "127.0.0.1:1002"
+	slow     = "127.0.0.2:1001"
+)
+
+// get asks a second later as a scraper at an address does, or as any other client if that is empty.
+func (s *target) get(address string) string {
+	s.now = s.now.Add(time.Second)
+	ctx := WithConnection(s.t.Context(), func() bool { return s.abandoned == address })
+	request := httptest.NewRequestWithContext(ctx, http.MethodGet, "/metrics", nil)
+	if address != "" {
+		request.RemoteAddr = address
+		request.Header.Set(timeoutHeader, "10")
+	}
 	response := httptest.NewRecorder()
 	s.handler.ServeHTTP(response, request)
 	return response.Body.String()
@@ -69,9 +87,8 @@ func TestEveryCounterIsZeroWhenItIsFirstScraped(t *testing.T) {
 	}
 
 	plain := s.get("")
-	first := s.get("10")
-	s.now = s.now.Add(70 * time.Second)
-	later := s.get("10")
+	first := s.get(fast)
+	later := s.get(fast)
 	counters := 0
 	for _, family := range regexp.MustCompile(`(?m)^# TYPE (taintd_\w+) (\w+)$`).FindAllStringSubmatch(plain, -1) {
 		name := family[1]
@@ -97,54 +114,78 @@ func TestEveryCounterIsZeroWhenItIsFirstScraped(t *testing.T) {
 }
 
 func TestEachOfSeveralScrapersSeesANewCounterRise(t *testing.T) {
-	s := newTarget(t)
-	s.get("10")
-	s.now = s.now.Add(time.Hour)
-	s.countXids(3)
-	// A client that is no scraper gets the count at once, and starts no clock.
-	wantLines(t, s.get(""), xid13+" 3")
-	s.now = s.now.Add(time.Hour)
+	// The slow scraper may share its address with the other, as behind NAT.
+	for _, other := range []string{slow, sameHost} {
+		s := newTarget(t)
+		s.get(fast)
+		s.get(other)
+		s.countXids(3)
+		// A client that is no scraper gets the count at once.
+		wantLines(t, s.get(""), xid13+" 3")
+		wantLines(t, s.get(fast), xid13+" 0")
+		s.now = s.now.Add(4 * time.Minute)
+		s.get(fast)
+		wantLines(t, s.get(other), xid13+" 0")
+		wantLines(t, s.get(fast), xid13+" 3")
+		wantLines(t, s.get(other), xid13+" 3")
 
-	wantLines(t, s.get("2"), xid13+" 0")
-	s.now = s.now.Add(time.Minute)
-	wantLines(t, s.get("2"), xid13+" 3")
-	wantLines(t, s.get("10"), xid13+" 0")
-	s.now = s.now.Add(time.Minute)
-	wantLines(t, s.get("10"), xid13+" 3")
-
-	// A series that is away for a while, as during a reload, does not start again.
-	s.snapshot.Status.Findings = nil
-	s.get("10")
-	s.countXids(4)
-	wantLines(t, s.get("10"), xid13+" 4")
-}
-
-func TestAScraperWithALongIntervalSeesAFirstRise(t *testing.T) {
-	const interval = 2 * time.Minute
-	alone := newTarget(t)
-	alone.countXids(1)
-	wantLines(t, alone.get("10"), xid13+" 0")
-	alone.now = alone.now.Add(interval)
-	wantLines(t, alone.get("10"), xid13+" 1")
-
-	// A series that has been 0 since the start, as that of Xid 79 is, rises with no delay.
-	early := newTarget(t)
-	early.countXids(0)
-	wantLines(t, early.get("10"), xid13+" 0")
-	early.now = early.now.Add(interval)
-	early.countXids(1)
-	wantLines(t, early.get("10"), xid13+" 1")
-}
-
-func TestAnOddTimeoutHoldsNoCounterForLong(t *testing.T) {
-	s := newTarget(t)
-	s.countXids(3)
-	for _, timeout := range []string{"0", "-1", "NaN", "soon"} {
-		wantLines(t, s.get(timeout), xid13+" 3")
+		// A series that is away for a while, as during a reload, does not start again.
+		s.snapshot.Status.Findings = nil
+		s.get(fast)
+		s.countXids(4)
+		wantLines(t, s.get(fast), xid13+" 4")
 	}
-	wantLines(t, s.get("Inf"), xid13+" 0")
-	s.now = s.now.Add(longestAtZero)
-	wantLines(t, s.get("Inf"), xid13+" 3")
+}
+
+func TestASlowScraperSeesAFaultFromBeforeItsFirstScrapeAndDelaysNoOther(t *testing.T) {
+	s := newTarget(t)
+	s.countXids(1)
+	wantLines(t, s.get(fast), xid13+" 0")
+	wantLines(t, s.get(fast), xid13+" 1")
+	s.now = s.now.Add(4 * time.Minute)
+	wantLines(t, s.get(slow), xid13+" 0")
+	s.now = s.now.Add(10 * time.Minute)
+	wantLines(t, s.get(slow), xid13+" 1")
+}
+
+func TestASeriesThatAScraperHasHadRisesAtOnce(t *testing.T) {
+	s := newTarget(t)
+	s.get(fast)
+	s.counters.TaintAdded(policy.Taint{Group: "disk", Effect: policy.NoSchedule})
+	wantLines(t, s.get(fast), `taintd_taints_added_total{effect="NoSchedule",group="disk"} 1`)
+}
+
+func TestAScraperThatConnectsAgainDoesNotGetZeroAgain(t *testing.T) {
+	s := newTarget(t)
+	s.countXids(1)
+	s.get(fast)
+	wantLines(t, s.get(fast), xid13+" 1")
+	wantLines(t, s.get(sameHost), xid13+" 1")
+	s.now = s.now.Add(time.Hour)
+	wantLines(t, s.get(slow), xid13+" 1")
+}
+
+func TestAScrapeThatTimedOutIsMadeUpFor(t *testing.T) {
+	s := newTarget(t)
+	s.countXids(1)
+	s.get(fast)
+	s.abandoned = fast
+	wantLines(t, s.get(sameHost), xid13+" 0")
+	wantLines(t, s.get(sameHost), xid13+" 1")
+}
+
+func TestAFloodOfConnectionsIsNotRememberedAndHoldsNoCounterForLong(t *testing.T) {
+	v := visits{}
+	now := time.Unix(1000, 0)
+	for port := range 2 * maxVisits {
+		shownUpTo := v.record(&http.Request{RemoteAddr: "127.0.0.1:" + strconv.Itoa(port)}, now)
+		if now.Sub(shownUpTo) != longestInterval {
+			t.Fatalf("a new connection gets the series from before %s", shownUpTo)
+		}
+	}
+	if len(v) != maxVisits {
+		t.Errorf("%d connections are remembered", len(v))
+	}
 }
 
 func TestACountThatGoesOnFromAnEarlierAgentDoesNotRiseAgain(t *testing.T) {
@@ -152,16 +193,24 @@ func TestACountThatGoesOnFromAnEarlierAgentDoesNotRiseAgain(t *testing.T) {
 	s.snapshot.Carryover = Carryover{}
 	finding := s.countXids(3)
 	s.counters.RequestFailed("watch")
-	page := s.get("10")
+	page := s.get(fast)
 	if strings.Contains(page, "gpu_xids_total") {
 		t.Error("a count is scraped before its past is known")
 	}
 	wantLines(t, page, `taintd_api_errors_total{operation="watch"} 0`)
 
-	for key := range CountsOf(finding) {
-		s.snapshot.Carryover = Carryover{Known: true, Series: map[string]float64{key: 0}}
-		wantLines(t, s.get("10"), xid13+" 3")
+	s.countXids(0)
+	s.snapshot.Status.Findings[0].Status = probes.Unknown
+	if strings.Contains(s.get(fast), "gpu_xids_total") {
+		t.Error("a count is scraped as 0 before it has been read")
+	}
+
+	s.countXids(3)
+	for key := range CountersOf(finding) {
+		s.snapshot.Carryover = Carryover{Known: map[string]bool{finding.Check: true}, Series: map[string]float64{key: 0}}
+		wantLines(t, s.get(fast), xid13+" 3")
 		s.snapshot.Carryover.Series[key] = 2
-		wantLines(t, s.get("10"), xid13+" 1")
+		wantLines(t, s.get(slow), xid13+" 0")
+		wantLines(t, s.get(slow), xid13+" 1")
 	}
 }
