@@ -1,5 +1,5 @@
 // Package apiclient makes every request of the operator's commands. It reads
-// lists in pages, and decodes only the fields that the commands use, so that a
+// lists in pages, and keeps only the fields that the commands use, so that a
 // large cluster needs little memory. Its errors say what the operator can do.
 package apiclient
 

@@ -27,7 +27,7 @@ func (c *Client) Histories(ctx context.Context, selection Selection, visit func(
 		return err
 	}
 	found := false
-	q := query{resource: "nodes", labelSelector: selection.Selector, metadataOnly: true}
+	q := query{resource: "nodes", labelSelector: selection.Selector, mediaType: metadataListType}
 	err := list(ctx, c, q, func(node historyOfNode) {
 		found = true
 		visit(node.Metadata.Name, node.Metadata.Annotations.History)

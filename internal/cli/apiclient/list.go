@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
 	"github.com/taintd/taintd/internal/kube"
@@ -31,8 +32,8 @@ type query struct {
 	namespace     string
 	labelSelector string
 	fieldSelector string
-	// metadataOnly has the server leave out all else of each object.
-	metadataOnly bool
+	// mediaType is asked for in place of plain JSON, if it is set.
+	mediaType string
 }
 
 // setPath points a request at the query's resource.
@@ -65,25 +66,33 @@ type page[T any] struct {
 
 // list calls visit with each object as its page arrives, so that a caller need not keep them all.
 func list[T any](ctx context.Context, c *Client, q query, visit func(T)) error {
+	return c.eachPage(ctx, q, func(answer rest.Result) (string, error) {
+		decoded, err := kube.Decode[page[T]](answer)
+		if err != nil {
+			return "", err
+		}
+		for _, item := range decoded.Items {
+			visit(item)
+		}
+		return decoded.Metadata.Continue, nil
+	})
+}
+
+// eachPage calls read with each answer of a list. read returns the token that asks for the next page, if there is one.
+func (c *Client) eachPage(ctx context.Context, q query, read func(rest.Result) (continueToken string, err error)) error {
 	continueToken := ""
 	for {
 		request := q.setPath(c.rest.Get()).Param("limit", strconv.Itoa(pageSize))
 		request = withParam(request, "labelSelector", q.labelSelector)
 		request = withParam(request, "fieldSelector", q.fieldSelector)
 		request = withParam(request, "continue", continueToken)
-		if q.metadataOnly {
-			request = request.SetHeader("Accept", metadataListType, "application/json")
+		if q.mediaType != "" {
+			request = request.SetHeader("Accept", q.mediaType+", "+runtime.ContentTypeJSON)
 		}
-		answer, err := kube.Decode[page[T]](request.Do(ctx))
-		if err != nil {
+		var err error
+		continueToken, err = read(request.Do(ctx))
+		if err != nil || continueToken == "" {
 			return withAdvice(err, "list "+q.String())
-		}
-		for _, item := range answer.Items {
-			visit(item)
-		}
-		continueToken = answer.Metadata.Continue
-		if continueToken == "" {
-			return nil
 		}
 	}
 }
@@ -103,6 +112,7 @@ func (c *Client) suggest(ctx context.Context, q query, wrongName, fallback strin
 	allowedDistance := min(len(wrongName)/2, maxTypos)
 	best := ""
 	bestDistance := allowedDistance + 1
+	q.mediaType = metadataListType
 	// The name is wrong whether or not the others can be listed.
 	_ = list(ctx, c, q, func(object struct{ Metadata Meta }) {
 		distance := nameDistance(wrongName, object.Metadata.Name)

@@ -30,6 +30,25 @@ type Meta struct {
 	} `json:"annotations"`
 }
 
+// slimMeta returns what the commands use of an object's metadata.
+func slimMeta(whole metav1.ObjectMeta) Meta {
+	meta := Meta{
+		Name:       whole.Name,
+		Namespace:  whole.Namespace,
+		Generation: whole.Generation,
+		Labels:     whole.Labels,
+		Owners:     whole.OwnerReferences,
+		Created:    whole.CreationTimestamp.UTC(),
+	}
+	if whole.DeletionTimestamp != nil {
+		meta.Deleted = whole.DeletionTimestamp.UTC()
+	}
+	if hash, isMirror := whole.Annotations[corev1.MirrorPodAnnotationKey]; isMirror {
+		meta.Annotations.Mirror = &hash
+	}
+	return meta
+}
+
 // A Ref names a workload, a pod that belongs to none, or a Node.
 type Ref struct {
 	Kind      string

@@ -9,8 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
 
 	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/tainter"
@@ -31,39 +33,38 @@ func (s Selection) All() bool {
 	return len(s.Names) == 0 && s.Selector == ""
 }
 
-// A slimNode leaves out the images and managed fields, which are most of a Node.
-type slimNode struct {
-	Metadata struct {
-		Name            string            `json:"name"`
-		UID             types.UID         `json:"uid"`
-		ResourceVersion string            `json:"resourceVersion"`
-		Labels          map[string]string `json:"labels"`
-		Annotations     map[string]string `json:"annotations"`
-	} `json:"metadata"`
-	Spec   corev1.NodeSpec `json:"spec"`
-	Status struct {
-		Conditions []corev1.NodeCondition `json:"conditions"`
-		NodeInfo   struct {
-			BootID string `json:"bootID"`
-		} `json:"nodeInfo"`
-	} `json:"status"`
-}
-
-func (s slimNode) toNode() *corev1.Node {
+// slim returns what the commands use of a Node. It leaves out the images and managed fields, which are most of one.
+func slim(node *corev1.Node) *corev1.Node {
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
-			Name:            s.Metadata.Name,
-			UID:             s.Metadata.UID,
-			ResourceVersion: s.Metadata.ResourceVersion,
-			Labels:          s.Metadata.Labels,
-			Annotations:     s.Metadata.Annotations,
+			Name:            node.Name,
+			UID:             node.UID,
+			ResourceVersion: node.ResourceVersion,
+			Labels:          node.Labels,
+			Annotations:     node.Annotations,
 		},
-		Spec: s.Spec,
+		Spec: node.Spec,
 		Status: corev1.NodeStatus{
-			Conditions: s.Status.Conditions,
-			NodeInfo:   corev1.NodeSystemInfo{BootID: s.Status.NodeInfo.BootID},
+			Conditions: node.Status.Conditions,
+			NodeInfo:   corev1.NodeSystemInfo{BootID: node.Status.NodeInfo.BootID},
 		},
 	}
+}
+
+// listNodes calls visit with each Node that a selector matches. It asks for
+// protobuf, which both ends handle several times as fast as JSON.
+func (c *Client) listNodes(ctx context.Context, selector string, visit func(*corev1.Node)) error {
+	q := query{resource: "nodes", labelSelector: selector, mediaType: runtime.ContentTypeProtobuf}
+	return c.eachPage(ctx, q, func(answer rest.Result) (string, error) {
+		var nodes corev1.NodeList
+		if err := answer.Into(&nodes); err != nil {
+			return "", err
+		}
+		for i := range nodes.Items {
+			visit(slim(&nodes.Items[i]))
+		}
+		return nodes.Continue, nil
+	})
 }
 
 // Nodes returns the selected Nodes in the order of their names. A name that no
@@ -73,9 +74,8 @@ func (c *Client) Nodes(ctx context.Context, selection Selection) ([]*corev1.Node
 		return c.namedNodes(ctx, selection.Names)
 	}
 	var nodes []*corev1.Node
-	q := query{resource: "nodes", labelSelector: selection.Selector}
-	err := list(ctx, c, q, func(node slimNode) {
-		nodes = append(nodes, node.toNode())
+	err := c.listNodes(ctx, selection.Selector, func(node *corev1.Node) {
+		nodes = append(nodes, node)
 	})
 	if err != nil {
 		return nil, err
@@ -112,11 +112,11 @@ func (c *Client) namedNodes(ctx context.Context, names []string) ([]*corev1.Node
 
 // Node reads one Node.
 func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
-	node, err := kube.Decode[slimNode](c.rest.Get().Resource("nodes").Name(name).Do(ctx))
+	node, err := kube.Decode[corev1.Node](c.rest.Get().Resource("nodes").Name(name).Do(ctx))
 	if err != nil {
 		return nil, withAdvice(err, "get nodes")
 	}
-	return node.toNode(), nil
+	return slim(node), nil
 }
 
 // Reread returns, by name, those of the named Nodes that still exist. With an
@@ -125,9 +125,9 @@ func (c *Client) Reread(ctx context.Context, names []string) (map[string]*corev1
 	found := map[string]*corev1.Node{}
 	if len(names) > maxSingleRequests {
 		wanted := sets.New(names...)
-		err := list(ctx, c, query{resource: "nodes"}, func(node slimNode) {
-			if wanted.Has(node.Metadata.Name) {
-				found[node.Metadata.Name] = node.toNode()
+		err := c.listNodes(ctx, "", func(node *corev1.Node) {
+			if wanted.Has(node.Name) {
+				found[node.Name] = node
 			}
 		})
 		return found, err
@@ -189,9 +189,9 @@ func (c *Client) RemoveConditions(ctx context.Context, node *corev1.Node, kinds 
 		return nil, err
 	}
 	request := c.rest.Patch(types.StrategicMergePatchType).Resource("nodes").Name(node.Name).SubResource("status").Body(body)
-	written, err := kube.Decode[slimNode](request.Do(ctx))
+	written, err := kube.Decode[corev1.Node](request.Do(ctx))
 	if err != nil {
 		return nil, withAdvice(err, "patch nodes/status")
 	}
-	return written.toNode(), nil
+	return slim(written), nil
 }

@@ -8,7 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
 
 	"github.com/taintd/taintd/internal/kube"
 )
@@ -38,6 +40,24 @@ type ContainerStatus struct {
 	Name      string                `json:"name"`
 	State     corev1.ContainerState `json:"state"`
 	LastState corev1.ContainerState `json:"lastState"`
+}
+
+// slimPod returns what the commands use of a pod.
+func slimPod(whole *corev1.Pod) Pod {
+	pod := Pod{
+		Meta: slimMeta(whole.ObjectMeta),
+		Spec: Placement{NodeName: whole.Spec.NodeName, NodeSelector: whole.Spec.NodeSelector, Tolerations: whole.Spec.Tolerations},
+	}
+	if whole.Spec.Affinity != nil {
+		pod.Spec.Affinity.Node = whole.Spec.Affinity.NodeAffinity
+	}
+	for _, c := range whole.Status.Conditions {
+		pod.Status.Conditions = append(pod.Status.Conditions, Condition{Type: string(c.Type), Status: string(c.Status), Since: c.LastTransitionTime.UTC()})
+	}
+	for _, c := range whole.Status.ContainerStatuses {
+		pod.Status.Containers = append(pod.Status.Containers, ContainerStatus{Name: c.Name, State: c.State, LastState: c.LastTerminationState})
+	}
+	return pod
 }
 
 // IsReady reports whether the pod counts as healthy for a PodDisruptionBudget.
@@ -74,20 +94,38 @@ func unfinishedPods(namespace string) query {
 	}
 }
 
+// listPods calls visit with each pod of a query. It asks for protobuf, as listNodes does.
+func (c *Client) listPods(ctx context.Context, q query, visit func(Pod)) error {
+	q.mediaType = runtime.ContentTypeProtobuf
+	return c.eachPage(ctx, q, func(answer rest.Result) (string, error) {
+		var pods corev1.PodList
+		if err := answer.Into(&pods); err != nil {
+			return "", err
+		}
+		for i := range pods.Items {
+			visit(slimPod(&pods.Items[i]))
+		}
+		return pods.Continue, nil
+	})
+}
+
 // Pod reads one pod.
 func (c *Client) Pod(ctx context.Context, namespace, name string) (*Pod, error) {
 	q := query{resource: "pods", namespace: namespace}
-	pod, err := kube.Decode[Pod](q.setPath(c.rest.Get()).Name(name).Do(ctx))
+	pod, err := kube.Decode[corev1.Pod](q.setPath(c.rest.Get()).Name(name).Do(ctx))
 	if apierrors.IsNotFound(err) {
 		hint := c.suggest(ctx, q, name, "name its namespace with -n")
 		return nil, fmt.Errorf("there is no pod %q in the namespace %s; %s", name, namespace, hint)
 	}
-	return pod, withAdvice(err, "get "+q.String())
+	if err != nil {
+		return nil, withAdvice(err, "get "+q.String())
+	}
+	return new(slimPod(pod)), nil
 }
 
 // EachPod calls visit with every pod that has not finished, in one namespace or in all.
 func (c *Client) EachPod(ctx context.Context, namespace string, visit func(Pod)) error {
-	return list(ctx, c, unfinishedPods(namespace), visit)
+	return c.listPods(ctx, unfinishedPods(namespace), visit)
 }
 
 // PodsOn returns the pods on some Nodes that have not finished, by the name of their Node.
@@ -111,7 +149,7 @@ func (c *Client) PodsOn(ctx context.Context, namespace string, nodes []*corev1.N
 	for _, node := range nodes {
 		q := unfinishedPods(namespace)
 		q.fieldSelector += ",spec.nodeName=" + node.Name
-		if err := list(ctx, c, q, add); err != nil {
+		if err := c.listPods(ctx, q, add); err != nil {
 			return nil, err
 		}
 	}
@@ -126,7 +164,7 @@ func (c *Client) EachAgentPod(ctx context.Context, namespace string, nodes []*co
 	if len(nodes) == 1 {
 		q.fieldSelector += ",spec.nodeName=" + nodes[0].Name
 	}
-	return list(ctx, c, q, visit)
+	return c.listPods(ctx, q, visit)
 }
 
 // NodesWithAgentPods returns the names of the Nodes that have a pod of the
