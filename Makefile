@@ -108,9 +108,9 @@ fuzz:
 		$(GO) test -run '^$$' -fuzz "^$${func#func }$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s "./$$(dirname "$$file")"; \
 	done
 
-# BENCH picks rows by a regular expression. See docs/performance.md.
+# BENCH picks rows by a regular expression. See docs/benchmarks.md.
 bench: tools
-	$(GO) test -tags bench -count=1 -timeout 2h -v -run '$(value BENCH)' ./test/bench $(BENCHFLAGS)
+	$(GO) test -tags bench -count=1 -timeout 4h -v -run '$(value BENCH)' ./test/bench $(BENCHFLAGS)
 
 docs:
 	$(GO) test ./internal/catalog -run TestReference -update

@@ -7,6 +7,7 @@ import (
 
 	"github.com/taintd/taintd/internal/cli/apiclient"
 	"github.com/taintd/taintd/internal/cli/audit"
+	"github.com/taintd/taintd/internal/nodestate"
 )
 
 type auditCommand struct {
@@ -39,7 +40,8 @@ func (c *auditCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return Failed(withNamespaceHint(err, c.namespace()))
 	}
-	report := audit.Run(nodes, readPrefixes(cmd.Context(), client, nodes), inventory)
+	prefixes := readPrefixes(cmd.Context(), client, nodestate.ParseAll(nodes...))
+	report := audit.Run(nodes, prefixes, inventory)
 	return printReport(cmd, c.format, report, report.Table, report.Warnings)
 }
 

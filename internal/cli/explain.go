@@ -87,7 +87,7 @@ func (c *explainNodeCommand) run(cmd *cobra.Command, args []string) error {
 
 // readPodsOfBusyAgents reads the agent's pods as status does, if any of the Nodes has a taint of the agent's.
 func readPodsOfBusyAgents(ctx context.Context, client *apiclient.Client, nodes []*corev1.Node) agents.Pods {
-	tainted := slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool { return len(nodestate.Parse(node).Taints()) == 0 })
+	tainted := slices.DeleteFunc(nodestate.ParseAll(nodes...), func(view nodestate.View) bool { return len(view.Taints()) == 0 })
 	if len(tainted) == 0 {
 		return agents.Pods{}
 	}

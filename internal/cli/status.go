@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/taintd/taintd/internal/cli/agents"
 	"github.com/taintd/taintd/internal/cli/apiclient"
@@ -43,13 +42,14 @@ func (c *statusCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	now := time.Now()
 	nodesAreNamed := len(args) > 0
-	pods, podWarnings := readAgentPods(cmd.Context(), client, c.namespace(), nodes)
-	report := status.New(nodes, readPrefixes(cmd.Context(), client, nodes), pods, c.all || nodesAreNamed, now)
+	views := nodestate.ParseAll(nodes...)
+	pods, podWarnings := readAgentPods(cmd.Context(), client, c.namespace(), views)
+	report := status.New(views, readPrefixes(cmd.Context(), client, views), pods, c.all || nodesAreNamed, now)
 	report.Warnings = append(report.Warnings, podWarnings...)
 	report.SetProgram(cmd.Root().DisplayName())
 
 	wholeCluster := !nodesAreNamed && c.selector == ""
-	if err := c.addBudget(cmd, client, &report, nodes, wholeCluster); err != nil {
+	if err := c.addBudget(cmd, client, &report, views, wholeCluster); err != nil {
 		report.Warnings = append(report.Warnings, "the budget is not shown, nor the fleet's pause: "+err.Error())
 	}
 	table := func() string { return report.Table(now, nodesAreNamed) }
@@ -58,12 +58,12 @@ func (c *statusCommand) run(cmd *cobra.Command, args []string) error {
 
 // readAgentPods reads the agent's pods in the namespaces that the Nodes' states name, and
 // in the one that -n names or else the default. It warns only where pods are known to matter.
-func readAgentPods(ctx context.Context, client *apiclient.Client, named string, nodes []*corev1.Node) (pods agents.Pods, warnings []string) {
-	inUse := agents.Namespaces(nodes)
+func readAgentPods(ctx context.Context, client *apiclient.Client, named string, views []nodestate.View) (pods agents.Pods, warnings []string) {
+	inUse := agents.Namespaces(views)
 	namespaces := append(slices.Clone(inUse), cmp.Or(named, apiclient.DefaultNamespace))
 	slices.Sort(namespaces)
 	for _, namespace := range slices.Compact(namespaces) {
-		err := client.EachAgentPod(ctx, namespace, nodes, pods.Add)
+		err := client.EachAgentPod(ctx, namespace, views, pods.Add)
 		if err == nil {
 			pods.MarkRead(namespace)
 		} else if slices.Contains(inUse, namespace) {
@@ -75,13 +75,13 @@ func readAgentPods(ctx context.Context, client *apiclient.Client, named string, 
 
 // readPrefixes asks the admission policy, if any Node's state records a taint
 // under a prefix that needs confirming, or the Node may have such a startup gate.
-func readPrefixes(ctx context.Context, client *apiclient.Client, nodes []*corev1.Node) nodestate.Prefixes {
+func readPrefixes(ctx context.Context, client *apiclient.Client, views []nodestate.View) nodestate.Prefixes {
 	var none nodestate.Prefixes
-	needsConfirming := func(node *corev1.Node) bool {
-		view := none.Parse(node)
+	needsConfirming := func(stored nodestate.View) bool {
+		view := none.Confirm(stored)
 		return len(view.Unconfirmed) > 0 || view.MayHaveOtherGate()
 	}
-	if !slices.ContainsFunc(nodes, needsConfirming) {
+	if !slices.ContainsFunc(views, needsConfirming) {
 		return none
 	}
 	prefixes, err := client.Prefixes(ctx)
@@ -94,7 +94,7 @@ func readPrefixes(ctx context.Context, client *apiclient.Client, nodes []*corev1
 
 // addBudget reads the Leases, and adds what they tell to the report. The budget
 // depends on every Node, so it reads them all unless the selected ones are the whole cluster.
-func (c *statusCommand) addBudget(cmd *cobra.Command, client *apiclient.Client, report *status.Report, selected []*corev1.Node, wholeCluster bool) error {
+func (c *statusCommand) addBudget(cmd *cobra.Command, client *apiclient.Client, report *status.Report, selected []nodestate.View, wholeCluster bool) error {
 	leases, warnings, err := client.Leases(cmd.Context(), c.namespace())
 	if err != nil {
 		return err
@@ -105,10 +105,11 @@ func (c *statusCommand) addBudget(cmd *cobra.Command, client *apiclient.Client, 
 
 	allNodes := selected
 	if !wholeCluster {
-		allNodes, err = client.Nodes(cmd.Context(), apiclient.Selection{})
+		nodes, err := client.Nodes(cmd.Context(), apiclient.Selection{})
 		if err != nil {
 			return err
 		}
+		allNodes = nodestate.ParseAll(nodes...)
 	}
 	report.Warnings = append(report.Warnings, apiclient.WrongNamespaceWarnings(c.namespace(), leases.Slots, selected)...)
 	report.AddBudget(selected, allNodes, leases.Slots)

@@ -24,7 +24,11 @@ type Prefixes struct {
 
 // Parse reads a Node's state, and leaves out of it the keys, the prefix and the gate that p does not confirm.
 func (p Prefixes) Parse(n *corev1.Node) View {
-	stored := Parse(n)
+	return p.Confirm(Parse(n))
+}
+
+// Confirm is Parse for a Node whose state has been read already.
+func (p Prefixes) Confirm(stored View) View {
 	view := p.ConfirmGates(stored)
 	view.State.Keys = maps.Clone(stored.State.Keys)
 	for _, taint := range stored.Taints() {

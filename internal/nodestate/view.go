@@ -35,6 +35,15 @@ func Parse(n *corev1.Node) View {
 	return view
 }
 
+// ParseAll calls Parse for each Node.
+func ParseAll(nodes ...*corev1.Node) []View {
+	views := make([]View, len(nodes))
+	for i, node := range nodes {
+		views[i] = Parse(node)
+	}
+	return views
+}
+
 // HasState reports whether an agent has ever run on the Node. The note of one that
 // could not start does not count.
 func (v View) HasState() bool {

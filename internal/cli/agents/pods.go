@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/taintd/taintd/internal/cli/apiclient"
@@ -47,10 +46,10 @@ func (p *Pods) MarkRead(namespace string) {
 }
 
 // Namespaces returns those in which the Nodes' states say that their agents' pods are.
-func Namespaces(nodes []*corev1.Node) []string {
+func Namespaces(views []nodestate.View) []string {
 	var namespaces []string
-	for _, node := range nodes {
-		namespace := podNamespace(nodestate.Parse(node))
+	for _, view := range views {
+		namespace := podNamespace(view)
 		isValid := len(validation.IsDNS1123Label(namespace)) == 0
 		if isValid && !slices.Contains(namespaces, namespace) && len(namespaces) < maxNamespaces {
 			namespaces = append(namespaces, namespace)

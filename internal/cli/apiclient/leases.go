@@ -134,7 +134,7 @@ func (c *Client) DeleteLease(ctx context.Context, lease Lease) error {
 // WrongNamespaceWarnings returns a warning if the namespace that -n names has no
 // slot at all, although some of the Nodes have a taint that needs one. Without
 // it, the operator would take the empty list for an answer.
-func WrongNamespaceWarnings(namespace string, slots []Slot, nodes []*corev1.Node) []string {
+func WrongNamespaceWarnings(namespace string, slots []Slot, nodes []nodestate.View) []string {
 	if namespace == "" || len(slots) > 0 {
 		return nil
 	}
@@ -152,9 +152,8 @@ func WrongNamespaceWarnings(namespace string, slots []Slot, nodes []*corev1.Node
 }
 
 // needsSlot reports whether a Node has a taint that the agent adds only with a slot.
-func needsSlot(node *corev1.Node) bool {
-	view := nodestate.Parse(node)
-	for _, taint := range node.Spec.Taints {
+func needsSlot(view nodestate.View) bool {
+	for _, taint := range view.Spec.Taints {
 		group, _ := view.Group(taint.Key)
 		if group != "" && taint.Effect != corev1.TaintEffectPreferNoSchedule {
 			return true

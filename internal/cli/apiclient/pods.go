@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/taintd/taintd/internal/kube"
+	"github.com/taintd/taintd/internal/nodestate"
 )
 
 // Placement is the part of a pod's spec that says which Nodes it may be on.
@@ -158,7 +159,7 @@ func (c *Client) PodsOn(ctx context.Context, namespace string, nodes []*corev1.N
 
 // EachAgentPod calls visit with the pods of a namespace that have the agent's label and
 // have not finished. Given a single Node, it reads only those on that one.
-func (c *Client) EachAgentPod(ctx context.Context, namespace string, nodes []*corev1.Node, visit func(Pod)) error {
+func (c *Client) EachAgentPod(ctx context.Context, namespace string, nodes []nodestate.View, visit func(Pod)) error {
 	q := unfinishedPods(namespace)
 	q.labelSelector = agentLabel + "=" + AgentLabelValue
 	if len(nodes) == 1 {

@@ -92,7 +92,7 @@ func (c Cleanup) Run(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	warnings = append(warnings, apiclient.WrongNamespaceWarnings(c.Namespace, leases.Slots, nodes)...)
+	warnings = append(warnings, apiclient.WrongNamespaceWarnings(c.Namespace, leases.Slots, nodestate.ParseAll(nodes...))...)
 	c.prefixes, c.policyErr = c.Client.Prefixes(ctx)
 	c.prefixes.Confirmed = slices.Concat(c.prefixes.Confirmed, c.TaintPrefixes)
 	c.prefixes.Gates = slices.Concat(c.prefixes.Gates, c.StartupTaints)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/taintd/taintd/internal/budget"
@@ -61,7 +60,7 @@ func (all pools) ensure(name budget.Pool) *pool {
 
 // AddBudget adds the pools that the selected Nodes are in, or hold slots of. A
 // share is of the whole pool, so it needs all of the cluster's Nodes.
-func (r *Report) AddBudget(selected, allNodes []*corev1.Node, slots []apiclient.Slot) {
+func (r *Report) AddBudget(selected, allNodes []nodestate.View, slots []apiclient.Slot) {
 	found := findPools(selected, allNodes, slots)
 	// For the whole cluster, a pool is shown even if its slots are all of Nodes that are gone.
 	wholeCluster := len(selected) == len(allNodes)
@@ -86,14 +85,14 @@ func (r *Report) AddBudget(selected, allNodes []*corev1.Node, slots []apiclient.
 }
 
 // findPools returns every pool that an agent is in, or that has a slot.
-func findPools(selected, allNodes []*corev1.Node, slots []apiclient.Slot) pools {
+func findPools(selected, allNodes []nodestate.View, slots []apiclient.Slot) pools {
 	isSelected := map[string]bool{}
 	for _, node := range selected {
 		isSelected[node.Name] = true
 	}
 	found := pools{}
 	for _, node := range allNodes {
-		summary := nodestate.Parse(node).State.Summary
+		summary := node.State.Summary
 		if summary == nil {
 			continue
 		}
@@ -179,7 +178,7 @@ func (p *pool) commonestLimit(size int, effect budget.Effect) budget.Limit {
 }
 
 // poolSize counts a pool's Nodes. It counts those with no agent too, as the agents do.
-func poolSize(name budget.Pool, allNodes []*corev1.Node) int {
+func poolSize(name budget.Pool, allNodes []nodestate.View) int {
 	selector, err := labels.Parse(string(name))
 	if err != nil {
 		return 0

@@ -112,10 +112,6 @@ func describeNode(view nodestate.View, pods agents.Pods, now time.Time) (node No
 		node.Waiting = append(node.Waiting, summary.Waiting...)
 	}
 
-	if episode, found := view.LastEpisode(); found {
-		node.LastEpisode = &episode
-	}
-
 	// A malformed pause comes with an error, and still counts.
 	pause, err := nodestate.ReadPause(view.Annotations)
 	if err != nil {

@@ -39,7 +39,7 @@ func TestAFindingHasTheRemedyThatTheAgentGoesBy(t *testing.T) {
 		}
 		n := &corev1.Node{}
 		n.Annotations = map[string]string{nodestate.StateAnnotation: annotation}
-		got, err := json.Marshal(New([]*corev1.Node{n}, nodestate.Prefixes{}, agents.Pods{}, true, time.Now()))
+		got, err := json.Marshal(New(nodestate.ParseAll(n), nodestate.Prefixes{}, agents.Pods{}, true, time.Now()))
 		if err != nil {
 			t.Fatal(err)
 		}

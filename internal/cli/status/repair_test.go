@@ -41,10 +41,11 @@ func reportOf(nodes []*corev1.Node, slots ...budget.Effect) (Report, string) {
 		slot := apiclient.Slot{Slot: budget.Slot{Name: "its-slot", Node: "n", Effect: effect}, Stored: apiclient.Lease{Name: "its-slot", Namespace: "agents"}}
 		leases.Slots = append(leases.Slots, slot)
 	}
-	report := New(nodes, nodestate.Prefixes{}, agents.Pods{}, false, noon)
+	views := nodestate.ParseAll(nodes...)
+	report := New(views, nodestate.Prefixes{}, agents.Pods{}, false, noon)
 	report.SetProgram("taintd")
-	report.AddBudget(nodes, nodes, leases.Slots)
-	report.AddSlots(nodes, nodes, leases, noon)
+	report.AddBudget(views, views, leases.Slots)
+	report.AddSlots(views, views, leases, noon)
 	return report, strings.Join(strings.Fields(report.Table(noon, false)), " ")
 }
 

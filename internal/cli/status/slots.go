@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/cli/apiclient"
 	"github.com/taintd/taintd/internal/nodestate"
@@ -61,7 +59,7 @@ type Claim struct {
 
 // AddSlots adds the slots that the selected Nodes hold or claim, and for the
 // whole cluster all of them.
-func (r *Report) AddSlots(selected, allNodes []*corev1.Node, leases apiclient.Leases, now time.Time) {
+func (r *Report) AddSlots(selected, allNodes []nodestate.View, leases apiclient.Leases, now time.Time) {
 	wholeCluster := len(selected) == len(allNodes)
 	selectedByName := byName(selected)
 	allByName := byName(allNodes)
@@ -97,32 +95,31 @@ func (r *Report) AddSlots(selected, allNodes []*corev1.Node, leases apiclient.Le
 	})
 }
 
-func byName(nodes []*corev1.Node) map[string]*corev1.Node {
-	found := make(map[string]*corev1.Node, len(nodes))
-	for _, node := range nodes {
-		found[node.Name] = node
+func byName(nodes []nodestate.View) map[string]*nodestate.View {
+	found := make(map[string]*nodestate.View, len(nodes))
+	for i := range nodes {
+		found[nodes[i].Name] = &nodes[i]
 	}
 	return found
 }
 
 // whyStuck returns "" if the holder seems to be alive. The holder is nil if there is no such Node.
-func whyStuck(slot Slot, holder *corev1.Node, now time.Time) StuckCause {
+func whyStuck(slot Slot, holder *nodestate.View, now time.Time) StuckCause {
 	if holder == nil {
 		return NodeGone
 	}
-	view := nodestate.Parse(holder)
 	switch {
-	case isRebooting(view.RepairStatus(), now):
+	case isRebooting(holder.RepairStatus(), now):
 		// The Node is meant to be down.
 		return ""
-	case view.NotReady():
+	case holder.NotReady():
 		return NodeNotReady
-	case view.Rebooted():
+	case holder.Rebooted():
 		return NoAgent
-	case view.State.Exit != nil && now.Sub(view.State.Exit.At) > overdueAfter:
+	case holder.State.Exit != nil && now.Sub(holder.State.Exit.At) > overdueAfter:
 		// An agent that is being replaced is back sooner.
 		return NoAgent
-	case isRebootOverdue(view.RepairStatus(), now):
+	case isRebootOverdue(holder.RepairStatus(), now):
 		return RebootOverdue
 	case slot.Claim != nil && now.Sub(slot.Claim.Since) > budget.DefaultTiming().ClaimLife:
 		return ClaimUnanswered

@@ -51,7 +51,7 @@ func TestWhichSlotsAreStuck(t *testing.T) {
 		}
 
 		var report Report
-		nodes := []*corev1.Node{node}
+		nodes := nodestate.ParseAll(node)
 		report.SetProgram("kubectl taintd")
 		report.AddSlots(nodes, nodes, leases, now)
 		if slot := report.Slots[0]; slot.Stuck != test.stuck || slot.Free != test.free {

@@ -5,8 +5,6 @@ package status
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/taintd/taintd/internal/cli/agents"
 	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/internal/repair"
@@ -52,19 +50,23 @@ type Counts struct {
 }
 
 // New describes the Nodes. Those with nothing to tell are only counted, unless listAll is set.
-func New(nodes []*corev1.Node, prefixes nodestate.Prefixes, pods agents.Pods, listAll bool, now time.Time) Report {
+func New(nodes []nodestate.View, prefixes nodestate.Prefixes, pods agents.Pods, listAll bool, now time.Time) Report {
 	// Every list in the report starts empty, so that none is null in JSON.
 	report := Report{Nodes: []Node{}, Budget: []Usage{}, Slots: []Slot{}, FleetPauses: []FleetPause{}}
 	var problems nodeGroups[string]
 	var all []Node
 	for _, node := range nodes {
-		described, nodeProblems := describeNode(prefixes.Parse(node), pods, now)
+		described, nodeProblems := describeNode(prefixes.Confirm(node), pods, now)
 		for _, problem := range nodeProblems {
 			problems.add(problem, node.Name)
 		}
 		report.Counts.add(described)
 		all = append(all, described)
 		if listAll || described.needsAttention() {
+			// A history is large, so it is read only for a Node that is listed.
+			if episode, found := node.LastEpisode(); found {
+				described.LastEpisode = &episode
+			}
 			report.Nodes = append(report.Nodes, described)
 		}
 	}

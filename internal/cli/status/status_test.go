@@ -22,7 +22,7 @@ func TestWhatARunningAgentWouldNotLeave(t *testing.T) {
 		n := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "taintd.io/disk", Effect: corev1.TaintEffectNoSchedule}}}}
 		n.Name, n.Status.NodeInfo.BootID = "n", "this"
 		n.Annotations = map[string]string{nodestate.StateAnnotation: state, nodestate.PauseAnnotation: `{"until":"2026-01-01T11:00:00Z"}`}
-		r := New([]*corev1.Node{n}, nodestate.Prefixes{}, agents.Pods{}, false, now)
+		r := New(nodestate.ParseAll(n), nodestate.Prefixes{}, agents.Pods{}, false, now)
 		if got := r.Table(now, false) + strings.Join(r.Warnings, "\n"); !strings.Contains(got, want) || !strings.Contains(got, "1 tainted, 0 waiting for the budget, 0 paused") {
 			t.Errorf("%s: %q is not in\n%s", state, want, got)
 		}

@@ -29,7 +29,7 @@ func TestAFindingSaysEachThingOnce(t *testing.T) {
 
 func tableOf(n *corev1.Node) string {
 	now := time.Now()
-	return New([]*corev1.Node{n}, nodestate.Prefixes{}, agents.Pods{}, true, now).Table(now, true)
+	return New(nodestate.ParseAll(n), nodestate.Prefixes{}, agents.Pods{}, true, now).Table(now, true)
 }
 
 func TestAMessageOutlastsTheErrorsBehindIt(t *testing.T) {
