@@ -282,11 +282,11 @@ func TestTheSchemaAcceptsEverySelector(t *testing.T) {
 	c := &comparison{schema: compileSchema(t)}
 	words := []string{"a", "a", "a.invalid/b", "7", "in", " in ", " notin", "(a, b)", "()", "(", ")", ",", ",", " ", "\t", "=", "==", "!=", "!", "<", ">"}
 	for range 4000 {
-		selector := words[random.IntN(len(words))]
-		for range random.IntN(5) {
-			selector += words[random.IntN(len(words))]
+		selector := []string{"a"}
+		for range 1 + random.IntN(5) {
+			selector = append(selector, words[random.IntN(len(words))])
 		}
-		c.judge(t, asEditorsRead(t, fmt.Sprintf("repair: {drain: {waitFor: %q}}", "a"+selector)))
+		c.judge(t, asEditorsRead(t, fmt.Sprintf("repair: {drain: {waitFor: %q}}", strings.Join(selector, ""))))
 	}
 	if c.valid < 100 || c.missed > c.invalid/50 {
 		t.Errorf("%d selectors were valid, and the schema missed %d of %d that were not", c.valid, c.missed, c.invalid)
