@@ -9,7 +9,7 @@ import (
 )
 
 // A need is what a plan asks of the budget. A slot that was taken for a need
-// may be relied on only by a plan that has the same one.
+// may be relied on only by a plan whose own need it serves.
 type need struct {
 	request budget.Request
 	// effect is the one that has no slot yet, or "".
@@ -20,6 +20,16 @@ type need struct {
 
 func (p Plan) need() need {
 	return need{request: p.request(), effect: p.newEffect(), fence: p.Stored.Fence}
+}
+
+// serves reports whether a slot that is taken for this need will do for a later one. It
+// does if a real fault has only grown worse, as when a filesystem logs an error and then
+// turns read-only. The slot is given its new rank once the taint is written.
+func (n need) serves(later need) bool {
+	if n.request.Rank > policy.RankDrill {
+		n.request.Rank = max(n.request.Rank, later.request.Rank)
+	}
+	return n == later
 }
 
 // A refusal is why the budget holds back an effect, and when to ask again.

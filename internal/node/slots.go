@@ -27,7 +27,7 @@ func (w *Writer) followBudget(ctx context.Context, p Plan) {
 	if w.refusal != nil && !w.refusal.appliesTo(p, w.Clock.Now()) {
 		w.refusal = nil
 	}
-	if w.granted != nil && *w.granted != p.need() {
+	if w.granted != nil && !w.granted.serves(p.need()) {
 		w.granted = nil
 	}
 	if ended := w.slots.collect(); ended != nil {
@@ -39,7 +39,7 @@ func (w *Writer) followBudget(ctx context.Context, p Plan) {
 	if running == nil {
 		return
 	}
-	takesWantedSlot := running.kind == jobTake && running.need == p.need()
+	takesWantedSlot := running.kind == jobTake && running.need.serves(p.need())
 	if !takesWantedSlot && (running.kind == jobTake || w.jobIsInTheWay(p)) {
 		running.cancel()
 	}
@@ -83,8 +83,11 @@ func (w *Writer) onJobEnded(p Plan, j *job) {
 	w.schedule.slots.record(now, err)
 
 	switch {
+	case j.kind == jobTake && err == nil && j.answer == nil && j.need.serves(p.need()):
+		w.granted = new(p.need())
+		w.refusal = nil
 	case j.kind == jobTake && j.need == p.need():
-		w.onTakeEnded(p, j.answer, err)
+		w.onTakeFailed(p, j.answer, err)
 	case j.kind != jobTake && j.answer != nil && j.need.request == p.request():
 		w.refusal = w.nextRefusal(p, policy.NoSchedule)
 		w.refusal.fillIn(now, *j.answer)
@@ -93,13 +96,9 @@ func (w *Writer) onJobEnded(p Plan, j *job) {
 	}
 }
 
-func (w *Writer) onTakeEnded(p Plan, answer *budget.Refusal, err error) {
+// onTakeFailed takes in the budget's refusal, or the error that kept it from answering.
+func (w *Writer) onTakeFailed(p Plan, answer *budget.Refusal, err error) {
 	now := w.Clock.Now()
-	if err == nil && answer == nil {
-		w.granted = new(p.need())
-		w.refusal = nil
-		return
-	}
 	if apierrors.IsTooManyRequests(err) && w.refusal == nil {
 		// The weaker taint is put off too. Its write would go to the same overloaded
 		// server, and be replaced as soon as the slot is taken.

@@ -137,3 +137,16 @@ func createLease(t *testing.T, lease *coordinationv1.Lease) {
 	rig.Must(t, err)
 	rig.Must(t, plane.Client.Post().AbsPath(fleet.Leases).SetHeader("Content-Type", "application/json").Body(body).Do(t.Context()).Error())
 }
+
+func TestAFaultThatGrowsWorseKeepsTheSlotThatItIsTaking(t *testing.T) {
+	t.Parallel()
+	d := newHost(t, "a").startWriter()
+	letThrough := d.hang(isAboutLeases)
+	d.wantRanked(policy.RankOther)
+	d.awaitRequest("POST lease")
+	d.wantRanked(policy.RankFatal)
+	letThrough()
+	d.awaitTaints(diskClosed)
+	d.awaitRequest("PUT lease")
+	d.wantRequests("a rank that rises", "POST lease", "LIST leases", "PATCH node", "PATCH status", "PUT lease")
+}
