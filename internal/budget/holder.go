@@ -95,6 +95,8 @@ type Holder struct {
 	relistAt time.Time
 
 	size poolSize
+	// clusterNodes is how many Nodes there were in all pools, when the permissions were checked.
+	clusterNodes int
 }
 
 type heldSlot struct {
@@ -137,11 +139,8 @@ func (h *Holder) CheckPermissions(ctx context.Context, r Request) error {
 		return fmt.Errorf("create a Lease: %w", err)
 	}
 	// Counting a pool by its label costs the server too much to do it at every start.
-	if r.Pool == allNodes {
-		count := h.startNodeCount(ctx, h.api, r, h.clock.Now())
-		if _, err := count.wait(); err != nil {
-			return err
-		}
+	if err := h.countCluster(ctx, r); err != nil {
+		return err
 	}
 	return h.listIfNeeded(ctx, r)
 }

@@ -24,6 +24,24 @@ func (h *Holder) lastKnownLimit(r Request, effect Effect) int {
 	return limit.Of(h.size.nodes)
 }
 
+// countCluster counts all Nodes. Where there is no pool label, that is the size of the pool too.
+func (h *Holder) countCluster(ctx context.Context, r Request) error {
+	nodes, err := h.api.countNodes(ctx, allNodes)
+	if err != nil {
+		return err
+	}
+	h.clusterNodes = nodes
+	if r.Pool == allNodes {
+		h.size = poolSize{pool: allNodes, nodes: nodes, countedAt: h.clock.Now()}
+	}
+	return nil
+}
+
+// ClusterNodes returns how many Nodes the cluster had at the start, or 0 if they have not been counted.
+func (h *Holder) ClusterNodes() int {
+	return h.clusterNodes
+}
+
 // A nodeCount is a count of a pool's Nodes that runs beside other requests.
 type nodeCount struct {
 	holder *Holder

@@ -74,6 +74,9 @@ func (s *eventSender) run(ctx context.Context) {
 	for {
 		select {
 		case event := <-s.queue:
+			if turn := s.turns.secondTurn(); s.Clock.Now().Before(turn) {
+				s.sleep(ctx, nil, turn)
+			}
 			if err := s.send(sending, event); err != nil {
 				s.Log.Warn("an Event was not recorded", "event", event.Message, "error", err)
 			}

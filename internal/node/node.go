@@ -81,7 +81,8 @@ func New(o Options) (*Watcher, *Writer, error) {
 // A client is what all the requests about one Node share.
 type client struct {
 	Options
-	rest rest.Interface
+	rest  rest.Interface
+	turns stormTurns
 }
 
 // reportFailure counts a failed request. It returns the error, with advice if

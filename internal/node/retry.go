@@ -66,6 +66,11 @@ func (r *retry) record(now time.Time, err error) {
 	r.at = now.Add(r.delays.next(err))
 }
 
+// postpone makes the next try later. The delays after it stay as they are.
+func (r *retry) postpone(by time.Duration) {
+	r.at = r.at.Add(by)
+}
+
 // skipDelay lets the next try come now. If it fails too, the delays go on growing.
 func (r *retry) skipDelay() {
 	r.at = time.Time{}

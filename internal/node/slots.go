@@ -103,6 +103,7 @@ func (w *Writer) onTakeFailed(p Plan, answer *budget.Refusal, err error) {
 		// The weaker taint is put off too. Its write would go to the same overloaded
 		// server, and be replaced as soon as the slot is taken.
 		w.schedule.taints.record(now, fmt.Errorf("the API server is overloaded: %w", err))
+		w.schedule.taints.postpone(w.turns.draw(w.schedule.taints.at, w.slots.holder.ClusterNodes()))
 		w.schedule.slots.reset()
 		return
 	}
@@ -114,6 +115,9 @@ func (w *Writer) onTakeFailed(p Plan, answer *budget.Refusal, err error) {
 		next.count++
 	}
 	next.fillIn(now, *answer)
+	if turn := w.turns.secondTurn(); !next.temporary && turn.After(next.retryAt) {
+		next.retryAt = turn
+	}
 	w.refusal = next
 }
 

@@ -94,7 +94,7 @@ func TestAHealthyAgentMakesNoWritesAfterItsFirst(t *testing.T) {
 	}
 	// The Node's slots are listed once more, when a request of an earlier agent can no longer land.
 	got := slices.CompactFunc(slices.Sorted(slices.Values(proxy.Requests())), func(a, b string) bool { return a == "LIST leases" && b == "LIST leases" })
-	if want := []string{"GET node", "LIST leases", "PATCH node", "PATCH status", "TRY lease", "TRY node", "WATCH node"}; !slices.Equal(got, want) {
+	if want := []string{"GET node", "LIST leases", "LIST nodes", "PATCH node", "PATCH status", "TRY lease", "TRY node", "WATCH node"}; !slices.Equal(got, want) {
 		t.Errorf("the agent sent %q, want %q", got, want)
 	}
 }

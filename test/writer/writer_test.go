@@ -55,7 +55,7 @@ func (h *host) startWriter() *driver {
 	h.t.Helper()
 	d := h.launchWriter()
 	d.await("the start", func(s node.Status) bool { return s.Started })
-	h.wantRequests("a healthy start", "TRY node", "TRY lease", "LIST leases", "PATCH node", "PATCH status")
+	h.wantRequests("a healthy start", "TRY node", "TRY lease", "LIST nodes", "LIST leases", "PATCH node", "PATCH status")
 	return d
 }
 
