@@ -219,7 +219,8 @@ func TestAWarningsTaintEndsWithTaintOnWarning(t *testing.T) {
 func TestHealthUnderANewConfigurationAddsNoTaint(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := randomWorld(t)
-		for name, rule := range w.cfg.Checks {
+		for _, name := range checks {
+			rule := w.cfg.Checks[name]
 			rule.Observe = rapid.Bool().Draw(t, "observe")
 			w.cfg.Checks[name] = rule
 		}
@@ -238,8 +239,11 @@ func TestHealthUnderANewConfigurationAddsNoTaint(t *testing.T) {
 			for range rapid.IntRange(0, 10).Draw(t, "steps") {
 				before := w.in.Applied
 				w.step()
-				if Weakens(w.in.Applied, before) {
-					t.Fatalf("%q became %q on %+v", show(before), show(w.in.Applied), report)
+				for _, taint := range w.in.Applied {
+					// Somebody may have removed the NoSchedule beside a NoExecute, which is the stronger.
+					if statusBehind(taint.Effect) > appliedStatus(before, taint.Group) {
+						t.Fatalf("%q became %q on %+v", show(before), show(w.in.Applied), report)
+					}
 				}
 			}
 		}
