@@ -218,10 +218,10 @@ func (a *Agent) stepNow() {
 
 // interval returns the time to the next step, should no news come.
 func (a *Agent) interval() time.Duration {
-	timerRuns := slices.ContainsFunc(a.state.Tracks, hasTimer) || a.repair.state.IsBusy()
-	ready := a.snapshot.Load().Status.Ready
+	timerRuns := a.state.IsBusy() || a.repair.state.IsBusy()
+	starting := !a.verdict.Reported || (a.writes() && !a.writerStatus.Started)
 	drillRuns := a.drill.state.Running != nil
-	if timerRuns || drillRuns || a.pause != nil || a.handover.yielded || !ready {
+	if timerRuns || drillRuns || a.pause != nil || a.handover.yielded || starting {
 		return busyInterval
 	}
 	return idleInterval

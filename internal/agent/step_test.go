@@ -212,6 +212,13 @@ func TestItStepsEverySecondOnlyWhileATimerRuns(t *testing.T) {
 	wantInterval("healthy again", 10*time.Second)
 	s.annotate(nodestate.PauseAnnotation, "true")
 	wantInterval("paused", time.Second)
+	s.onNodeUpdate(node.Update{Node: s.nextVersion(func(n *corev1.Node) { delete(n.Annotations, nodestate.PauseAnnotation) })})
+	s.find(probes.Critical)
+	s.pass(time.Minute)
+	wantInterval("while a critical fault lasts", 10*time.Second)
+	s.find(probes.Fatal)
+	s.pass(time.Minute)
+	wantInterval("while a fatal fault lasts", time.Second)
 }
 
 func TestABadReloadKeepsTheConfiguration(t *testing.T) {

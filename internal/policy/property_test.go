@@ -189,3 +189,25 @@ func TestARestartChangesNoTaint(t *testing.T) {
 		}
 	})
 }
+
+func TestTimeAloneChangesNoTaintOfAStateThatIsNotBusy(t *testing.T) {
+	faultsAtRest := 0
+	rapid.Check(t, func(t *rapid.T) {
+		w := randomWorld(t)
+		wander(t, w, func([]Taint) {
+			state, now := Step(w.cfg, w.state, w.in)
+			if state.IsBusy() {
+				return
+			}
+			faultsAtRest += len(now.Taints)
+			in := w.in
+			in.Now += time.Hour
+			if _, later := Step(w.cfg, state, in); !slices.Equal(later.Taints, now.Taints) {
+				t.Fatalf("the taints %v became %v", now.Taints, later.Taints)
+			}
+		})
+	})
+	if faultsAtRest == 0 {
+		t.Error("no run came to rest with a taint")
+	}
+}

@@ -135,6 +135,15 @@ func (t Track) empty() bool {
 	return t.Held == 0 && !hasTimers && !hasEvidence && t.Memo == ""
 }
 
+// IsBusy reports whether the state can change as time passes, with no new finding. A
+// lasting fault cannot, unless it is fatal and so has the timers of eviction.
+func (s State) IsBusy() bool {
+	return slices.ContainsFunc(s.Tracks, func(t Track) bool {
+		hasWindow := slices.ContainsFunc(t.Holds, func(hold Hold) bool { return !hold.isLatch() })
+		return t.Crossed != [3]time.Duration{} || hasWindow || t.Held == probes.Fatal
+	})
+}
+
 // isLatch reports whether the hold has no end in time.
 func (h Hold) isLatch() bool {
 	return h.Until == 0
