@@ -76,6 +76,9 @@ func (c *configCommand) validate(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	for _, warning := range cfg.Warnings {
+		cmd.PrintErrln("warning: " + warning)
+	}
 	if omission := cfg.Omission(); omission != "" {
 		cmd.PrintErrf("warning: %s, so an agent may refuse to reload it, and keeps any observe mode; %s\n", omission, cfg.Advice())
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 
@@ -19,6 +20,8 @@ type labelsFlag struct {
 	values labels.Set
 	// fromNode is true for an agent that will read its Node's labels.
 	fromNode bool
+	// log takes the warnings of an agent. If it is nil, they go to standard error.
+	log *slog.Logger
 }
 
 func (f *labelsFlag) add(cmd *cobra.Command) {
@@ -67,11 +70,22 @@ func (f *labelsFlag) loadConfig(path string) (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, warning := range file.Warnings {
+		f.warn(warning)
+	}
 	if f.fromNode {
 		return file.BeforeLabels(), nil
 	}
 	if file.HasProfiles() && !f.isSet() {
-		fmt.Fprintln(os.Stderr, "warning: the file has profiles, and this host is taken to have no labels; give them with --labels")
+		f.warn("the file has profiles, and this host is taken to have no labels; give them with --labels")
 	}
 	return file.ForLabels(f.values)
+}
+
+func (f *labelsFlag) warn(warning string) {
+	if f.log != nil {
+		f.log.Warn(warning)
+		return
+	}
+	fmt.Fprintln(os.Stderr, "warning: "+warning)
 }

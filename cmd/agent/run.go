@@ -84,6 +84,7 @@ func (f *runFlags) run(ctx context.Context) error {
 		return err
 	}
 	defer log.Flush(logFlushTimeout)
+	f.labels.log = log.Logger
 
 	d := f.newDaemon(log.Logger)
 	d.hangups = hangups

@@ -22,6 +22,9 @@ func (a *Agent) onReload(reload config.Reload) {
 		a.Log.Info("the configuration file is still empty")
 		return
 	}
+	for _, warning := range next.Warnings {
+		a.Log.Warn(warning)
+	}
 	changes := config.DescribeChanges(a.Config, next)
 	a.selection.err = nil
 	a.keptObserve = keptObserve{}

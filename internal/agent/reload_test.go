@@ -49,3 +49,9 @@ func TestAReloadKeepsATaintAndDoesNotLogItsFaultAgain(t *testing.T) {
 	s.find(probes.Critical)
 	s.wantLogged("msg=finding", 1)
 }
+
+func TestAReloadLogsTheFilesWarnings(t *testing.T) {
+	s := newScene(t, "")
+	s.reload("custom:\n- {name: a, exec: [test, !, -e, /bad]}")
+	s.wantLogged("config.yaml:2: custom[0].exec: YAML drops", 1)
+}

@@ -89,6 +89,8 @@ type Config struct {
 	// BlankModeLine is the line of a key "mode" that has no value, as when a template
 	// lacked a variable, or 0. Such a key keeps its default, like any other.
 	BlankModeLine int
+	// Warnings tell where the file, valid as it is, does not mean what was typed. Each names its line.
+	Warnings []string
 
 	// builtIn has the checks that the configuration was read for, in their order.
 	builtIn []builtInCheck

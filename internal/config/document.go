@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -66,32 +65,6 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 			restoreBareTags(root, splitLines(data))
 		}
 	}
-}
-
-// restoreBareTags gives the tag "!" to each value that was typed as in "! gpu".
-// The YAML library keeps any longer tag, and no trace of this one.
-func restoreBareTags(node *yaml.Node, lines [][]rune) {
-	for _, child := range node.Content {
-		restoreBareTags(child, lines)
-	}
-	hasTag := node.Style&yaml.TaggedStyle != 0
-	if node.Kind != yaml.ScalarNode || hasTag || isNull(node) || node.Line > len(lines) {
-		return
-	}
-	line := lines[node.Line-1]
-	if node.Column <= len(line) && line[node.Column-1] == '!' {
-		node.Tag = "!"
-	}
-}
-
-// splitLines returns the characters of each line, as the YAML library counts them.
-func splitLines(data []byte) [][]rune {
-	lineBreaks := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
-	var lines [][]rune
-	for line := range strings.Lines(lineBreaks.Replace(string(data))) {
-		lines = append(lines, []rune(line))
-	}
-	return lines
 }
 
 // withSyntaxHint adds a likely cause to a syntax error, if the file shows one.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,8 +58,10 @@ type field struct {
 	node *yaml.Node
 }
 
+// isNull reports whether a node has no value. A "!" with nothing after it has none either.
 func isNull(node *yaml.Node) bool {
-	return node.Kind == yaml.ScalarNode && node.Tag == "!!null"
+	isOnlyTag := node.Tag == bareTag && node.Value == "" && node.Style == 0
+	return node.Kind == yaml.ScalarNode && (node.Tag == "!!null" || isOnlyTag)
 }
 
 // isEmpty reports whether the value is an empty string, list or section.
@@ -66,22 +69,21 @@ func (f field) isEmpty() bool {
 	return f.node.Value == "" && len(f.node.Content) == 0
 }
 
-// hasStrayTag reports whether YAML has taken the start of a single value for a tag, as it does with "!gpu".
-func (f field) hasStrayTag() bool {
-	return f.node.Kind == yaml.ScalarNode && !strings.HasPrefix(f.node.Tag, "!!")
-}
-
 // fail records a mistake at the field's line and key.
 func (f field) fail(format string, args ...any) {
 	if f.hasEnoughMistakes() {
 		return
 	}
-	message := text.Cut(fmt.Sprintf(format, args...), maxMessageLength)
+	f.mistakes = append(f.mistakes, errors.New(f.withPlace(fmt.Sprintf(format, args...))))
+}
+
+// withPlace puts the file's name, and the field's line and key, before a message.
+func (f field) withPlace(message string) string {
+	message = text.Cut(message, maxMessageLength)
 	if key := cmp.Or(f.keyByPlace[placeOf(f.node)], f.key); key != "" {
 		message = text.Cut(key, maxKeyLength) + ": " + message
 	}
-	mistake := fmt.Errorf("%s:%d: %s", f.file, f.node.Line, text.Plain(message))
-	f.mistakes = append(f.mistakes, mistake)
+	return fmt.Sprintf("%s:%d: %s", f.file, f.node.Line, text.Plain(message))
 }
 
 // fieldAt returns the field for another node of the same file. It follows an alias.

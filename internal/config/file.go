@@ -55,7 +55,8 @@ func readFile(ctx context.Context, read Reader, path string) (string, error) {
 
 // Parse reads a file's content. The error has a line for each mistake, and
 // each line starts with name. The result is only what the file means: unlike
-// Load, Parse does not tell a key or a file that is empty from the defaults.
+// Load, Parse does not tell a key or a file that is empty from the defaults,
+// and gives no warnings.
 func Parse(name string, data []byte, checks []check.Spec) (*Config, error) {
 	c, err := parseFile(name, string(data), checks)
 	if err != nil {
@@ -63,6 +64,7 @@ func Parse(name string, data []byte, checks []check.Spec) (*Config, error) {
 	}
 	c.FromEmptyFile = false
 	c.BlankModeLine = 0
+	c.Warnings = nil
 	return c, nil
 }
 
@@ -90,6 +92,7 @@ func parseFile(name, content string, checks []check.Spec) (*Config, error) {
 		return nil, errors.Join(d.mistakes...)
 	}
 	c.BlankModeLine = d.blankModeLine
+	c.Warnings = strayTagWarnings(top)
 	if err := c.readProfiles(top, content, checks); err != nil {
 		return nil, err
 	}

@@ -121,6 +121,7 @@ func (s *profileSet) decode(chosen combination, goodPatterns map[string]bool) (*
 		// A profile may have given that key a value.
 		c.BlankModeLine = root.blankModeLine
 	}
+	c.Warnings = s.base.Warnings
 	c.Profiles = s.names(chosen)
 	c.profileSet = s
 	return c, nil

@@ -139,22 +139,6 @@ func intoOptionalCommand(target *[]string) valueType {
 	return valueType{decode, optionalCommandSchema}
 }
 
-// refusingTags refuses a command such as [test, !, -e, /bad], which would lose its "!" and do the
-// opposite. Custom checks go without it, since a file that an earlier release took must still open.
-func refusingTags(command valueType) valueType {
-	decode := func(f field) {
-		for _, node := range f.listNodes() {
-			arg := f.fieldAt(f.key, node)
-			if arg.hasStrayTag() {
-				arg.fail("YAML reads %s as a tag; put the argument in quotes", arg.node.Tag)
-				return
-			}
-		}
-		command.decode(f)
-	}
-	return valueType{decode, command.schema}
-}
-
 func (s *repairSection) quarantineKeys() keySpecs {
 	strikesSchema := func() *schema { return countSchemaBetween(0, repair.MaxStrikes) }
 	return keySpecs{
