@@ -9,6 +9,7 @@ import (
 	"github.com/taintd/taintd/internal/checkrun"
 	"github.com/taintd/taintd/internal/cli"
 	"github.com/taintd/taintd/internal/report"
+	"github.com/taintd/taintd/internal/text"
 )
 
 // exitUnknown is the exit code of a check that could not be finished. A report
@@ -80,7 +81,7 @@ func (c *checkCommand) report(cmd *cobra.Command) (report.Report, error) {
 
 func (c *checkCommand) print(result report.Report) error {
 	if c.format == cli.FormatJSON {
-		return report.WriteJSON(os.Stdout, result)
+		return text.WriteJSON(os.Stdout, result)
 	}
 	style := tableStyle()
 	style.All = c.all

@@ -3,9 +3,6 @@
 package report
 
 import (
-	"encoding/json"
-	"io"
-
 	"github.com/taintd/taintd/internal/drill"
 	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/internal/policy"
@@ -107,11 +104,4 @@ func (r Report) ExitCode() int {
 	default:
 		return 0
 	}
-}
-
-// WriteJSON writes a report, indented.
-func WriteJSON[R Report | Status](w io.Writer, r R) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
 }

@@ -40,7 +40,7 @@ func Routes(agent Agent, metricsHandler http.Handler) http.Handler {
 	status := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		// The write fails only if the client has gone.
-		_ = report.WriteJSON(w, agent.Status())
+		_ = text.WriteJSON(w, agent.Status())
 	})
 	mux.Handle("GET /status", newSharedRoute(status, func(*http.Request) string { return "" }))
 	return mux
