@@ -71,9 +71,9 @@ func (c *captureCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 
 	if _, err := capture.Read(bytes.NewReader(archive)); err != nil {
-		cmd.PrintErrf("warning: a replay will refuse this capture: %s\n", text.Plain(err.Error()))
+		cli.Warn(cmd.ErrOrStderr(), "a replay will refuse this capture: "+err.Error())
 	} else if captured.Facts.Warning != "" {
-		cmd.PrintErrf("warning: %s\n", text.Plain(captured.Facts.Warning))
+		cli.Warn(cmd.ErrOrStderr(), captured.Facts.Warning)
 	}
 	where := text.Plain(c.output)
 	if c.output == standardOutput {

@@ -77,13 +77,13 @@ func (c *configCommand) validate(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	for _, warning := range cfg.Warnings {
-		cmd.PrintErrln("warning: " + warning)
+		cli.Warn(cmd.ErrOrStderr(), warning)
 	}
 	if omission := cfg.Omission(); omission != "" {
-		cmd.PrintErrf("warning: %s, so an agent may refuse to reload it, and keeps any observe mode; %s\n", omission, cfg.Advice())
+		cli.Warn(cmd.ErrOrStderr(), omission+", so an agent may refuse to reload it, and keeps any observe mode; "+cfg.Advice())
 	}
 	if !cfg.AllCombinationsChecked() {
-		cmd.PrintErrln("warning: each profile is valid, but there are too many combinations of them to check all; " +
+		cli.Warn(cmd.ErrOrStderr(), "each profile is valid, but there are too many combinations of them to check all; "+
 			"check a Node's with taintd config print --labels")
 	}
 	return printText(cmd, text.Plain(path)+" is valid\n")

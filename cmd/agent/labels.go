@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/taintd/taintd/internal/catalog"
+	"github.com/taintd/taintd/internal/cli"
 	"github.com/taintd/taintd/internal/config"
 )
 
@@ -87,5 +88,5 @@ func (f *labelsFlag) warn(warning string) {
 		f.log.Warn(warning)
 		return
 	}
-	fmt.Fprintln(os.Stderr, "warning: "+warning)
+	cli.Warn(os.Stderr, warning)
 }

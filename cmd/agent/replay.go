@@ -43,11 +43,11 @@ func (c *checkCommand) replay(cmd *cobra.Command) (report.Report, error) {
 	}
 	cmd.PrintErrf("Replay of %s.\n", captured.Facts.Origin())
 	if captured.Facts.Warning != "" {
-		cmd.PrintErrf("warning: %s\n", text.Plain(captured.Facts.Warning))
+		cli.Warn(cmd.ErrOrStderr(), captured.Facts.Warning)
 	}
 	if len(replayed.Missing) > 0 {
-		cmd.PrintErrf("warning: the capture has no answer to: %s; the verdict may be wrong, so capture again with this configuration and this taintd\n",
-			text.Plain(text.Some(replayed.Missing)))
+		cli.Warn(cmd.ErrOrStderr(), "the capture has no answer to: "+text.Some(replayed.Missing)+
+			"; the verdict may be wrong, so capture again with this configuration and this taintd")
 	}
 	return replayed.Report, nil
 }

@@ -79,7 +79,7 @@ func (c *credentialsCommand) run(cmd *cobra.Command, args []string) error {
 	fmt.Fprintf(cmd.ErrOrStderr(), "Wrote a kubeconfig for Node %s and the server %s to %s.\nStart the agent before %s; it renews the token from then on.\n",
 		request.Node, text.Plain(issued.Server), text.Plain(c.outputName()), issued.Expires.UTC().Format(time.RFC3339))
 	if admin.Insecure {
-		cmd.PrintErrln("warning: the agent will not verify the server that it sends its token to, since you do not; run this again with --certificate-authority")
+		Warn(cmd.ErrOrStderr(), "the agent will not verify the server that it sends its token to, since you do not; run this again with --certificate-authority")
 	}
 	return nil
 }

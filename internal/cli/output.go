@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -8,6 +9,11 @@ import (
 	"github.com/taintd/taintd/internal/cli/control"
 	"github.com/taintd/taintd/internal/text"
 )
+
+// Warn prints a warning as one line. It may quote a file or a server, so control characters are made harmless.
+func Warn(out io.Writer, warning string) {
+	fmt.Fprintln(out, "warning: "+text.Plain(warning))
+}
 
 // printReport prints a report as JSON, or as the text that table returns. In
 // either format it prints the warnings on standard error.
@@ -19,7 +25,7 @@ func printReport[R any](cmd *cobra.Command, format string, report R, table func(
 		_, err = io.WriteString(cmd.OutOrStdout(), table())
 	}
 	for _, warning := range warnings {
-		cmd.PrintErrln("warning: " + text.Plain(warning))
+		Warn(cmd.ErrOrStderr(), warning)
 	}
 	return Failed(err)
 }
