@@ -15,15 +15,12 @@ import (
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/cli"
-	"github.com/taintd/taintd/internal/cli/apiclient"
 	"github.com/taintd/taintd/internal/config"
 	"github.com/taintd/taintd/internal/credentials/keeper"
-	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/host/process"
 	"github.com/taintd/taintd/internal/host/systemd"
 	"github.com/taintd/taintd/internal/kube/steady"
 	"github.com/taintd/taintd/internal/node"
-	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/internal/repair/worker"
 	"github.com/taintd/taintd/internal/runner"
 	"github.com/taintd/taintd/internal/serve"
@@ -63,6 +60,10 @@ func (d *daemon) run(ctx context.Context) error {
 	if err != nil {
 		return cli.Failed(err)
 	}
+	self, err := readIdentity(d.root)
+	if err != nil {
+		return cli.Failed(err)
+	}
 	reloads := make(chan config.Reload)
 	options := agent.Options{
 		NodeName:  d.nodeName,
@@ -73,9 +74,11 @@ func (d *daemon) run(ctx context.Context) error {
 		KernelLog: probing.Log,
 		Log:       d.log,
 		Counters:  metrics.NewCounters(append(node.Operations(), worker.Operation)),
-	}
-	if err := d.identify(&options); err != nil {
-		return cli.Failed(err)
+
+		BootID:       self.bootID,
+		Self:         self.id,
+		IsRunning:    self.isRunning,
+		PodNamespace: d.podNamespace(),
 	}
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -135,27 +138,6 @@ func (d *daemon) keepCredentials(ctx context.Context) (expiry func() time.Time, 
 	d.cluster = tokens.Config()
 	go tokens.Run(ctx)
 	return tokens.Expires, nil
-}
-
-// identify fills in what tells this agent from others on the same host.
-func (d *daemon) identify(options *agent.Options) error {
-	bootID, err := boot.ID(d.root)
-	if err != nil {
-		return err
-	}
-	processes, err := process.Open(d.root)
-	if err != nil {
-		return err
-	}
-	// The operator's commands find the agent's pods by a label, whose value the DaemonSet
-	// passes in this variable. They would take a pod without that label for one that has gone.
-	if os.Getenv("POD_APP_NAME") == apiclient.AgentLabelValue {
-		options.PodNamespace = d.namespace
-	}
-	options.BootID = bootID
-	options.Self = nodestate.AgentID(processes.Self)
-	options.IsRunning = func(id nodestate.AgentID) bool { return processes.Running(process.ID(id)) }
-	return nil
 }
 
 // connect starts the watch of the Node if there is a cluster, and the writer and

@@ -8,8 +8,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/taintd/taintd/internal/agent"
-	"github.com/taintd/taintd/internal/host/boot"
-	"github.com/taintd/taintd/internal/host/process"
 	"github.com/taintd/taintd/internal/node"
 	"github.com/taintd/taintd/internal/nodestate"
 )
@@ -73,11 +71,7 @@ func (d *daemon) writeExit(ctx context.Context, f *runFlags, exit nodestate.Exit
 	if err != nil {
 		return err
 	}
-	bootID, err := boot.ID(root)
-	if err != nil {
-		return err
-	}
-	processes, err := process.Open(root)
+	self, err := readIdentity(root)
 	if err != nil {
 		return err
 	}
@@ -85,9 +79,9 @@ func (d *daemon) writeExit(ctx context.Context, f *runFlags, exit nodestate.Exit
 		Config:    cluster,
 		Name:      d.nodeName,
 		Exit:      exit,
-		BootID:    bootID,
-		Self:      nodestate.AgentID(processes.Self),
-		IsRunning: func(id nodestate.AgentID) bool { return processes.Running(process.ID(id)) },
+		BootID:    self.bootID,
+		Self:      self.id,
+		IsRunning: self.isRunning,
 	}
 	return note.Write(ctx)
 }
