@@ -8,8 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
 	"github.com/taintd/taintd/internal/backoff"
@@ -20,15 +18,6 @@ import (
 	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/tainter"
-)
-
-const (
-	// The Nodes are read again after a delay that doubles from firstPollDelay to maxPollDelay.
-	firstPollDelay = 250 * time.Millisecond
-	maxPollDelay   = 2 * time.Second
-
-	// WithdrawalTimeout is how long Clear tries to withdraw its request from one Node.
-	WithdrawalTimeout = 10 * time.Second
 )
 
 // ClearableNames returns the checks and groups that the Nodes' agents have, or that their state still tracks.
@@ -104,7 +93,7 @@ func (c Clear) Run(ctx context.Context, nodes []*corev1.Node) Report {
 	run.awaitAnswers(ctx)
 	run.freeRepairSlots(ctx)
 	inParallel(run.undecided(), func(i int) {
-		run.withdraw(context.WithoutCancel(ctx), i)
+		run.withdraw(ctx, i)
 	})
 	run.addForgotten()
 	return run.report
@@ -136,8 +125,7 @@ func (r *clearRun) send(ctx context.Context, i int) {
 	if err == nil {
 		r.asked[i] = written
 	}
-	// A write that was refused has certainly not happened, so there is nothing to withdraw.
-	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
+	if wasRefused(err) {
 		r.report.Nodes[i] = failure(node.Name, err)
 		return
 	}
@@ -222,35 +210,26 @@ func (r *clearRun) poll(ctx context.Context, indices []int, timeout time.Duratio
 // withdraw takes the request off one Node, and records why it was not answered.
 // The agent may yet have answered since the last poll.
 func (r *clearRun) withdraw(ctx context.Context, i int) {
-	ctx, cancel := context.WithTimeout(ctx, WithdrawalTimeout)
-	defer cancel()
 	name := r.nodes[i].Name
-	// A Node with no resource version makes Apply read it afresh.
-	unread := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	var answered bool
-	node, err := r.Client.Apply(ctx, unread, func(current *corev1.Node) tainter.Change {
+	node, err := withdrawRequest(ctx, r.Client, name, nodestate.ClearAnnotation, func(current *corev1.Node) tainter.Change {
 		answered = r.request.isAnswered(current)
 		return r.request.planWithdrawal(current)
 	})
 
 	switch {
-	case apierrors.IsNotFound(err):
-		err = fmt.Errorf("the Node %s has been deleted", name)
 	case err != nil:
-		err = fmt.Errorf("no agent on Node %s answered, and the request may still be in its annotation %s: %w", name, nodestate.ClearAnnotation, err)
+		r.report.Nodes[i] = failure(name, err)
 	case r.sendErrors[i] != nil:
 		// The request may never have arrived, so its absence is no answer.
-		err = r.sendErrors[i]
-	case !answered && r.slotErrors[i] != nil:
-		err = r.slotErrors[i]
-	case !answered:
-		err = fmt.Errorf("no agent on Node %s answered, so nothing was cleared; check that taintd runs there", name)
+		r.report.Nodes[i] = failure(name, r.sendErrors[i])
+	case answered:
+		r.report.Nodes[i] = r.clearedOutcome(i, node)
+	case r.slotErrors[i] != nil:
+		r.report.Nodes[i] = failure(name, r.slotErrors[i])
+	default:
+		r.report.Nodes[i] = failure(name, fmt.Errorf("no agent on Node %s answered, so nothing was cleared; check that taintd runs there", name))
 	}
-	if err != nil {
-		r.report.Nodes[i] = failure(name, err)
-		return
-	}
-	r.report.Nodes[i] = r.clearedOutcome(i, node)
 }
 
 // clearedOutcome says what has become of a repair, and names the agent's taints that

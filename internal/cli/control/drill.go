@@ -5,12 +5,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
 	"github.com/taintd/taintd/internal/backoff"
@@ -77,8 +74,7 @@ func (d Drill) ask(ctx context.Context, node *corev1.Node, request drill.Request
 	_, sendErr := d.Client.Apply(ctx, node, func(*corev1.Node) tainter.Change {
 		return annotationChange(nodestate.DrillAnnotation, request.Encode())
 	})
-	// A write that was refused has certainly not happened, so there is nothing to withdraw.
-	if apierrors.IsForbidden(sendErr) || apierrors.IsUnauthorized(sendErr) {
+	if wasRefused(sendErr) {
 		return nil, sendErr
 	}
 	var settled *corev1.Node
@@ -86,15 +82,13 @@ func (d Drill) ask(ctx context.Context, node *corev1.Node, request drill.Request
 		settled = d.await(ctx, node.Name, request, deadline)
 	}
 
-	latest, wasThere, err := d.withdraw(context.WithoutCancel(ctx), node.Name, request)
+	latest, wasThere, err := d.withdraw(ctx, node.Name, request)
 	switch {
 	case settled != nil && hasAnswer(settled, request):
 		// A request that has been answered does no harm if it stays.
 		return settled, nil
-	case apierrors.IsNotFound(err):
-		return nil, fmt.Errorf("the Node %s has been deleted", node.Name)
 	case err != nil:
-		return nil, fmt.Errorf("no agent on Node %s answered, and the request may still be in its annotation %s: %w", node.Name, nodestate.DrillAnnotation, err)
+		return nil, err
 	case hasAnswer(latest, request):
 		return latest, nil
 	case sendErr != nil:
@@ -130,11 +124,7 @@ func (d Drill) await(ctx context.Context, name string, request drill.Request, de
 
 // withdraw takes the request off the Node if it is still there, and returns the Node as it then is.
 func (d Drill) withdraw(ctx context.Context, name string, request drill.Request) (latest *corev1.Node, wasThere bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, WithdrawalTimeout)
-	defer cancel()
-	// A Node with no resource version makes Apply read it afresh.
-	unread := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	latest, err = d.Client.Apply(ctx, unread, func(current *corev1.Node) tainter.Change {
+	latest, err = withdrawRequest(ctx, d.Client, name, nodestate.DrillAnnotation, func(current *corev1.Node) tainter.Change {
 		wasThere = hasRequest(current, request)
 		if !wasThere {
 			return tainter.Change{}
@@ -157,17 +147,4 @@ func hasRequest(node *corev1.Node, request drill.Request) bool {
 
 func hasAnswer(node *corev1.Node, request drill.Request) bool {
 	return nodestate.Parse(node).State.Drill.Answer.ID == request.ID
-}
-
-// drillTaint returns the Node's taint for a drill, if it has one.
-func drillTaint(view nodestate.View) (corev1.Taint, bool) {
-	isOfDrill := func(taint corev1.Taint) bool {
-		group, recorded := view.State.Keys[taint.Key]
-		return recorded && group == view.State.DrillGroup && taint.Value == drill.Value && taint.Effect == corev1.TaintEffectNoSchedule
-	}
-	at := slices.IndexFunc(view.Spec.Taints, isOfDrill)
-	if at < 0 {
-		return corev1.Taint{}, false
-	}
-	return view.Spec.Taints[at], true
 }

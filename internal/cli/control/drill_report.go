@@ -2,7 +2,10 @@ package control
 
 import (
 	"fmt"
+	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/drill"
@@ -94,4 +97,17 @@ func (r DrillReport) Table(program string) string {
 	}
 	page.Line(ending)
 	return page.String()
+}
+
+// drillTaint returns the Node's taint for a drill, if it has one.
+func drillTaint(view nodestate.View) (corev1.Taint, bool) {
+	isOfDrill := func(taint corev1.Taint) bool {
+		group, recorded := view.State.Keys[taint.Key]
+		return recorded && group == view.State.DrillGroup && taint.Value == drill.Value && taint.Effect == corev1.TaintEffectNoSchedule
+	}
+	at := slices.IndexFunc(view.Spec.Taints, isOfDrill)
+	if at < 0 {
+		return corev1.Taint{}, false
+	}
+	return view.Spec.Taints[at], true
 }
