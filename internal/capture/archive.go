@@ -13,26 +13,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/taintd/taintd/internal/host/kmsg"
 	"github.com/taintd/taintd/internal/host/sysfs"
 	"github.com/taintd/taintd/internal/units"
 )
 
 // Directory is the one directory at the top of the archive.
 const Directory = "taintd-capture"
-
-const (
-	// maxArchiveBytes bounds an archive, both as a file and once it is expanded.
-	maxArchiveBytes = 64 << 20
-	// maxFileBytes bounds each file in it but the kernel log.
-	maxFileBytes = 4 << 20
-	// maxKernelLogBytes allows for records that grow when they are redacted.
-	maxKernelLogBytes = kmsg.MaxSnapshotBytes * 3 / 2
-	maxEntries        = 20_000
-	maxJSONObjects    = 50_000
-)
-
-var errTooLarge = fmt.Errorf("it is, or expands to, more than %s, too large for a capture", units.FormatSize(maxArchiveBytes))
 
 // Archive returns the capture as a .tar.gz.
 func (c *Capture) Archive() ([]byte, error) {
