@@ -80,13 +80,7 @@ func renewalRetryDelays(token *credentials.Token) backoff.Backoff {
 // The API server may have given it a shorter life than was asked for.
 func renewalInterval(token *credentials.Token) time.Duration {
 	interval := token.Expires.Sub(token.Issued) / renewalsPerLifetime
-	if interval < minRenewalInterval {
-		return minRenewalInterval
-	}
-	if interval > maxRenewalInterval {
-		return maxRenewalInterval
-	}
-	return interval
+	return min(max(interval, minRenewalInterval), maxRenewalInterval)
 }
 
 // dueIn returns how soon to renew a token from a file, whose age only the wall clock can tell.
