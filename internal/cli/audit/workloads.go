@@ -5,10 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/taintd/taintd/internal/cli/explain"
-	"github.com/taintd/taintd/internal/nodestate"
 )
 
 const (
@@ -89,47 +87,4 @@ func findRepairNotTolerated(w *workload, agentTaints []corev1.Taint) (Finding, b
 		finding.Tolerations = append(finding.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})
 	}
 	return finding, true
-}
-
-// possibleTaints returns the NoSchedule and NoExecute taints that the Nodes'
-// agents can add, and the startup gate if a Node has it or its agent names it.
-// They are sorted by key.
-func possibleTaints(views []nodestate.View) []corev1.Taint {
-	taints := sets.New[corev1.Taint]()
-	for _, view := range views {
-		if view.State.Summary != nil {
-			addGroupTaints(taints, view.State.Summary.Prefix, view.Groups())
-		} else if view.HasState() {
-			addGroupTaints(taints, nodestate.OwnDomain, view.Groups())
-		}
-	}
-	// Before the agent is installed, the audit is of the taints that it would add by default.
-	if len(taints) == 0 {
-		addGroupTaints(taints, nodestate.OwnDomain, nodestate.View{}.Groups())
-	}
-
-	// A Node may also have a taint under an earlier prefix, or the gate, which has no group.
-	for _, view := range views {
-		if gate := view.State.RecordedGate(); view.Owns(gate) {
-			taints.Insert(corev1.Taint{Key: gate, Effect: corev1.TaintEffectNoSchedule})
-		}
-		for _, taint := range view.Taints() {
-			group, _ := view.Group(taint.Key)
-			if group != "" {
-				prefix := strings.TrimSuffix(taint.Key, group)
-				addGroupTaints(taints, prefix, []string{group})
-			} else if taint.Effect != corev1.TaintEffectPreferNoSchedule {
-				taints.Insert(corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
-			}
-		}
-	}
-
-	return sortedTaints(taints)
-}
-
-func addGroupTaints(taints sets.Set[corev1.Taint], prefix string, groups []string) {
-	for _, group := range groups {
-		taints.Insert(corev1.Taint{Key: prefix + group, Value: anyValue, Effect: corev1.TaintEffectNoSchedule})
-		taints.Insert(corev1.Taint{Key: prefix + group, Value: anyValue, Effect: corev1.TaintEffectNoExecute})
-	}
 }
