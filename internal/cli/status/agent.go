@@ -29,8 +29,9 @@ func (r Report) agentRows(now time.Time) [][]string {
 		}
 		cells := agentCells{agent: describeAgent(node.Agent), message: node.Agent.Message}
 		troubled.add(cells, node.Name)
-		if since := earliest[cells]; since.IsZero() || node.Agent.Since.Before(since) {
-			earliest[cells] = node.Agent.Since
+		since := node.Agent.Since
+		if !since.IsZero() && (earliest[cells].IsZero() || since.Before(earliest[cells])) {
+			earliest[cells] = since
 		}
 	}
 	var rows [][]string
