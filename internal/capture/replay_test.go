@@ -275,8 +275,8 @@ func TestTakeWarnsOfACheckThatReadsPastTheCapture(t *testing.T) {
 	}
 	captured, err = capture.Take(t.Context(), options, checkrun.HostAt(h.Root, "test"))
 	must(t, err)
-	if captured.Facts.Warning == "" {
-		t.Error("there is no warning")
+	if !strings.HasSuffix(captured.Facts.Warning, "from the report in memory.total") {
+		t.Errorf("the warning is %q, and should name the check", captured.Facts.Warning)
 	}
 	checktest.Want(t, checktest.Findings(captured.Report.Findings).Get(t, "memory.total", "host"), "ok Healthy")
 }

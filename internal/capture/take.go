@@ -3,27 +3,23 @@ package capture
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"time"
 
 	"github.com/taintd/taintd/internal/checkrun"
 	"github.com/taintd/taintd/internal/config"
 	"github.com/taintd/taintd/internal/report"
-	"github.com/taintd/taintd/probes"
+	"github.com/taintd/taintd/internal/text"
 )
 
-const (
-	// maxAttempts is how often a host is recorded if it changes while the checks run.
-	maxAttempts = 3
-	// retryWithin keeps a host on which something hangs from being recorded again.
-	retryWithin = 10 * time.Second
-)
+// maxAttempts is how often a host is recorded if it changes while the checks run. No time
+// limits the attempts, since a host is likeliest to change where a run takes longest.
+const maxAttempts = 3
 
 // Take records a host, and makes sure that the capture replays to the verdict that the
 // checks have just reached. If it does not, the capture is still returned, and
 // its Facts have a warning.
 func Take(ctx context.Context, options checkrun.Options, host checkrun.Host) (*Capture, error) {
-	started := time.Now()
 	for attempt := 1; ; attempt++ {
 		c, err := Record(ctx, options, host)
 		if err != nil {
@@ -33,17 +29,18 @@ func Take(ctx context.Context, options checkrun.Options, host checkrun.Host) (*C
 		if ctx.Err() != nil {
 			return nil, checkrun.ErrUnfinished
 		}
-		if err == nil && slices.Equal(verdictOf(replayed.Report), verdictOf(c.Report)) {
+		if err == nil && len(changedChecks(c.Report, replayed.Report)) == 0 {
 			// Checks measure at slightly different moments, and the capture has only the last
 			// reading of each thing. The replay's numbers are those that go with it.
 			c.Report = replayed.Report
 			return c, nil
 		}
-		if attempt == maxAttempts || time.Since(started) > retryWithin {
+		if attempt == maxAttempts {
 			if err != nil {
 				c.Facts.warn("the capture does not replay: " + err.Error())
 			} else {
-				c.Facts.warn("the host changed while it was captured, so a replay may differ from the report")
+				c.Facts.warn("the host changed while it was captured, so a replay may differ from the report in " +
+					text.Some(changedChecks(c.Report, replayed.Report)))
 			}
 			return c, nil
 		}
@@ -67,13 +64,20 @@ func (c *Capture) Rehearse(ctx context.Context, options checkrun.Options) (Repla
 	return stored.Replay(ctx, options)
 }
 
-// verdictOf returns a report without its messages and numbers.
-func verdictOf(r report.Report) []string {
-	lines := []string{fmt.Sprint(r.Status, r.Taints, r.Observed)}
-	for _, findings := range [][]probes.Finding{r.Findings, r.Information} {
-		for _, f := range findings {
-			lines = append(lines, fmt.Sprintf("%s %q %s %s %s", f.Check, f.Subject, f.Status, f.Reason, f.Remedy))
-		}
+// changedChecks names the checks whose findings differ between two reports, messages and numbers aside.
+func changedChecks(a, b report.Report) []string {
+	before := outcomesOf(a)
+	after := outcomesOf(b)
+	names := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)))
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return before[name] == after[name] })
+}
+
+// outcomesOf returns a text of each check's findings. The taints follow from those.
+func outcomesOf(r report.Report) map[string]string {
+	outcomes := map[string]string{}
+	for _, f := range slices.Concat(r.Findings, r.Information) {
+		outcomes[f.Check] += fmt.Sprintf("%q %s %s %s\n", f.Subject, f.Status, f.Reason, f.Remedy)
 	}
-	return lines
+	return outcomes
 }
