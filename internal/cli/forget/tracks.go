@@ -49,6 +49,7 @@ var memories = map[string]memory{
 	"gpu.xid":       {what: "which Xids a reset has mended"},
 	"kernel.stalls": {what: "the recent stalls"},
 	"memory.ecc":    {what: "which errors are from an earlier boot"},
+	linkCheck:       {what: "which links have had a carrier"},
 	rdmaCheck:       {what: "which RDMA ports have been active, and how fast"},
 }
 
@@ -61,7 +62,7 @@ func itemsOf(track policy.Track) []Item {
 	if track.Memo != "" {
 		items = append(items, memoItem(track))
 	}
-	if item, found := rdmaPortItem(track); found {
+	if item, found := portItem(track); found {
 		items = append(items, item)
 	}
 	if track.Held >= probes.Warning && !endsWithClear(track) {
@@ -109,7 +110,7 @@ func memoItem(track policy.Track) Item {
 
 // restsOnMemo reports whether the track's fault is one that a comparison with its memo finds.
 func restsOnMemo(track policy.Track) bool {
-	if _, found := rdmaPortItem(track); found {
+	if _, found := portItem(track); found {
 		return true
 	}
 	if track.Memo == "" || track.Held < probes.Warning || track.Reason != memories[track.Check].reason {

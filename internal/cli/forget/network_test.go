@@ -27,3 +27,15 @@ func TestWhatAClearForgetsOfRDMAPorts(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAClearForgetsOfLinks(t *testing.T) {
+	n := &corev1.Node{}
+	n.Annotations = map[string]string{nodestate.StateAnnotation: `{"version":1,"tracks":[
+		{"check":"network.link","subject":"0000:3b:00.0/0","held":"critical","reason":"LinkDown"},
+		{"check":"network.link","subject":"host","memo":"{}"}]}`}
+	list := On(nodestate.Parse(n), []string{"network"})
+	page := Describe([]NodeList{{Node: "a", List: list}}, "taintd")
+	if len(list.Items) != 2 || !strings.Contains(page, "it counts as not in use") || !strings.Contains(page, "which links have had a carrier") {
+		t.Errorf("the listing should have the link and the memo:\n%s", page)
+	}
+}
