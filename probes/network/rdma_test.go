@@ -326,37 +326,31 @@ func TestRDMALAG(t *testing.T) {
 	first.RemoveDevice()
 	second.RemoveDevice()
 	lag := n.RoCE(first.Address, "mlx5_bond_0", "eth0")
-	lag.JoinBond("bond0")
-	second.JoinBond("bond0")
+	bond := n.AddBond("bond0")
+	lag.JoinBond(bond)
+	second.JoinBond(bond)
 	n.want("", "1 active")
 
 	lag.SetRate("40 Gb/sec (4X QDR)") // The first leg is down.
 	n.wantAfter(time.Hour, "")
 	lag.Unplug()
+	n.Write(second.NetdevDir()+"/operstate", "down\n")
 	n.want(firstPort + " critical PortDown; expected critical TooFewPorts")
-	n.Write("sys/devices/virtual/net/bond0/flags", "0x1402\n")
+	bond.SetEnabled(false)
 	n.want("")
 }
 
 func TestRDMALeavesALostLegToTheCheckOfLinks(t *testing.T) {
 	n := newRDMANode(t, "")
 	bond := n.AddBond("bond0")
-	var unplug []func()
-	for i := range 2 {
-		adapter := n.infiniBand(i)
-		n.Write(adapter.PortDir()+"/link_layer", "Ethernet\n")
-		leg := n.AddNIC(fmt.Sprint("eth", i), adapter.Address)
-		leg.SetMaster(bond)
-		n.Mkdir(leg.Dir + "/bonding_slave")
-		unplug = append(unplug, func() {
-			adapter.Unplug()
-			leg.SetCarrier(false)
-		})
-	}
+	first := n.roce(0)
+	second := n.roce(1)
+	first.JoinBond(bond)
+	second.JoinBond(bond)
 	n.want("", "2 active")
-	unplug[0]()
+	first.Unplug()
 	n.wantAfter(time.Hour, "", "1 active", "its bond carries on")
-	unplug[1]()
+	second.Unplug()
 	n.want(firstPort + " critical PortDown; " + secondPort + " critical PortDown")
 }
 
@@ -476,6 +470,7 @@ func TestRDMAOnEveryFabricAtOnce(t *testing.T) {
 	findings := checktest.Run(t, host, "network: {rdmaPorts: 4, rdmaRate: 400}")
 	checktest.Want(t, findings.Get(t, "network.rdma", "host"), "ok Healthy", "3 active")
 	checktest.Want(t, findings.Get(t, "network.rdma", "0000:42:00.0/1"), "skipped NeverActive")
+	checktest.Want(t, findings.Get(t, "network.link", "0000:42:00.0/0"), "critical LinkDown")
 	checktest.Want(t, findings.Get(t, "network.rdma", "expected"), "critical RateTooLow", "has 3: rdmap67s0 port 1 runs at 100 Gb/s")
 	if got := findings.Get(t, "network.rdma", firstPort).Values["network_rdma_port_rate_bytes_per_second"]; got != 50e9 {
 		t.Errorf("400 Gb/s is given as %v bytes a second", got)

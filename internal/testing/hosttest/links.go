@@ -131,9 +131,12 @@ func (n *NIC) writeState() {
 		flags = "0x1003"
 	}
 	operstate := "down"
+	carrier := "0"
 	if n.enabled && n.carrier {
 		operstate = "up"
+		carrier = "1"
 	}
+	n.host.Write(n.Dir+"/carrier", carrier+"\n")
 	n.host.Write(n.Dir+"/flags", flags+"\n")
 	n.host.Write(n.Dir+"/operstate", operstate+"\n")
 	n.host.Write(n.Dir+"/carrier_up_count", fmt.Sprintln(n.ups))

@@ -1,7 +1,8 @@
 package hosttest
 
 // This file builds stand-ins for RDMA adapters. They have the layout and the formats
-// of the kernel's drivers, with invented values. None was captured from a machine.
+// of the kernel's drivers, with invented values. None was captured from a machine, but
+// the files of an mlx5 port have been compared with those of an H100 host.
 
 import (
 	"fmt"
@@ -19,7 +20,8 @@ type Adapter struct {
 	// Netdev is the name of the network interface, or "" if there is none.
 	Netdev string
 
-	h *Host
+	h   *Host
+	nic *NIC
 }
 
 // AdapterAddress returns a PCI address for the adapter with an index.
@@ -119,45 +121,46 @@ func (a *Adapter) SetCounter(name string, value uint64) {
 // Unplug takes the cable out. EFA's port goes on saying that it is active.
 func (a *Adapter) Unplug() {
 	if a.Netdev != "" {
-		a.h.Write(a.NetdevDir()+"/carrier", "0\n")
-		a.h.Write(a.NetdevDir()+"/operstate", "down\n")
+		a.nic.SetCarrier(false)
 	}
-	layer, err := os.ReadFile(a.h.Path(a.PortDir() + "/link_layer"))
-	a.h.must(err)
-	switch string(layer) {
-	case "InfiniBand\n":
+	switch a.linkLayer() {
+	case "InfiniBand":
 		a.SetState("1: DOWN", "2: Polling")
 		a.SetRate("10 Gb/sec (4X SDR)")
-	case "Ethernet\n":
+	case "Ethernet":
 		a.SetState("1: DOWN", "3: Disabled")
 		a.SetRate("40 Gb/sec (4X QDR)")
 	}
 }
 
+func (a *Adapter) linkLayer() string {
+	layer, err := os.ReadFile(a.h.Path(a.PortDir() + "/link_layer"))
+	a.h.must(err)
+	return strings.TrimSpace(string(layer))
+}
+
 // AddNetdev gives the function an interface that is up.
 func (a *Adapter) AddNetdev(name string) {
 	a.Netdev = name
-	a.h.Write(a.NetdevDir()+"/flags", "0x1003\n")
-	a.h.Write(a.NetdevDir()+"/carrier", "1\n")
-	a.h.Write(a.NetdevDir()+"/operstate", "up\n")
-	a.h.Write(a.NetdevDir()+"/dev_port", "0\n")
+	a.h.Remove("sys/class/net/" + name)
+	a.nic = a.h.AddNIC(name, a.Address)
+	if a.linkLayer() == "InfiniBand" {
+		a.h.Write(a.NetdevDir()+"/type", "32\n")
+	}
 	a.h.Remove(a.NetdevDir() + "/device")
 	a.h.Symlink(a.NetdevDir()+"/device", "../../../"+a.Address)
-	a.relink("sys/class/net/"+name, a.NetdevDir())
 }
 
 // SetDown does what "ip link set down" does to a RoCE port.
 func (a *Adapter) SetDown() {
 	a.Unplug()
-	a.h.Write(a.NetdevDir()+"/flags", "0x1002\n")
+	a.nic.SetEnabled(false)
 }
 
-// JoinBond makes the interface a leg of a bond that is up.
-func (a *Adapter) JoinBond(bond string) {
-	dir := "sys/devices/virtual/net/" + bond
-	a.h.Write(dir+"/flags", "0x1403\n")
+// JoinBond makes the interface a leg of a bond.
+func (a *Adapter) JoinBond(bond *NIC) {
 	a.h.Mkdir(a.NetdevDir() + "/bonding_slave")
-	a.relink(a.NetdevDir()+"/master", dir)
+	a.nic.SetMaster(bond)
 }
 
 // MakeVirtual makes the function a virtual function of another.
