@@ -202,7 +202,7 @@ func TestTimeAloneChangesNoTaintOfAStateThatIsNotBusy(t *testing.T) {
 			faultsAtRest += len(now.Taints)
 			in := w.in
 			in.Now += time.Hour
-			if _, later := Step(w.cfg, state, in); !slices.Equal(later.Taints, now.Taints) {
+			if _, later := Step(w.cfg, state, in); show(later.Taints) != show(now.Taints) {
 				t.Fatalf("the taints %v became %v", now.Taints, later.Taints)
 			}
 		})
