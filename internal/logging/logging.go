@@ -27,7 +27,7 @@ type Log struct {
 // New returns a Log in the format "text" or "json".
 func New(out io.Writer, format string, level slog.Level) (*Log, error) {
 	// This has the time zone's file read now. The first line would read it, and may be about a hung disk.
-	time.Now().Zone()
+	_, _ = time.Now().Zone()
 
 	if format != "text" && format != "json" {
 		return nil, fmt.Errorf("%q is not a log format; use text or json", format)
