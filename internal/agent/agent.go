@@ -8,7 +8,6 @@ package agent
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -225,12 +224,6 @@ func (a *Agent) interval() time.Duration {
 		return busyInterval
 	}
 	return idleInterval
-}
-
-// hasTimer reports whether a track can change as time passes, with no new finding.
-func hasTimer(track policy.Track) bool {
-	hasCrossed := slices.ContainsFunc(track.Crossed[:], func(at time.Duration) bool { return at != 0 })
-	return track.Held != 0 || hasCrossed
 }
 
 func (a *Agent) onNodeUpdate(update node.Update) {
