@@ -1,14 +1,10 @@
 package cli
 
 import (
-	"cmp"
-	"context"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/taintd/taintd/internal/cli/agents"
 	"github.com/taintd/taintd/internal/cli/apiclient"
 	"github.com/taintd/taintd/internal/cli/status"
 	"github.com/taintd/taintd/internal/nodestate"
@@ -54,42 +50,6 @@ func (c *statusCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	table := func() string { return report.Table(now, nodesAreNamed) }
 	return printReport(cmd, c.format, report, table, report.Warnings)
-}
-
-// readAgentPods reads the agent's pods in the namespaces that the Nodes' states name, and
-// in the one that -n names or else the default. It warns only where pods are known to matter.
-func readAgentPods(ctx context.Context, client *apiclient.Client, named string, views []nodestate.View) (pods agents.Pods, warnings []string) {
-	inUse := agents.Namespaces(views)
-	namespaces := append(slices.Clone(inUse), cmp.Or(named, apiclient.DefaultNamespace))
-	slices.Sort(namespaces)
-	for _, namespace := range slices.Compact(namespaces) {
-		err := client.EachAgentPod(ctx, namespace, views, pods.Add)
-		if err == nil {
-			pods.MarkRead(namespace)
-		} else if slices.Contains(inUse, namespace) {
-			warnings = append(warnings, "an agent whose pod is gone or does not start may not show: "+err.Error())
-		}
-	}
-	return pods, warnings
-}
-
-// readPrefixes asks the admission policy, if any Node's state records a taint
-// under a prefix that needs confirming, or the Node may have such a startup gate.
-func readPrefixes(ctx context.Context, client *apiclient.Client, views []nodestate.View) nodestate.Prefixes {
-	var none nodestate.Prefixes
-	needsConfirming := func(stored nodestate.View) bool {
-		view := none.Confirm(stored)
-		return len(view.Unconfirmed) > 0 || view.MayHaveOtherGate()
-	}
-	if !slices.ContainsFunc(views, needsConfirming) {
-		return none
-	}
-	prefixes, err := client.Prefixes(ctx)
-	if err != nil {
-		// Status changes nothing, so a user who may not read the policy is shown what the state says.
-		return nodestate.Prefixes{TrustDated: true}
-	}
-	return prefixes
 }
 
 // addBudget reads the Leases, and adds what they tell to the report. The budget
