@@ -29,9 +29,7 @@ type Pods struct {
 
 // Add records a pod, if it is one of the agent's.
 func (p *Pods) Add(pod apiclient.Pod) {
-	// A Job that runs cleanup may well carry the same label.
-	owner, _ := pod.Controller()
-	if !pod.IsAgent() || owner.Kind == "Job" {
+	if !pod.RunsAgent() {
 		return
 	}
 	if p.byNode == nil {

@@ -77,6 +77,12 @@ func (p Pod) IsStatic() bool {
 	return p.Annotations.Mirror != nil
 }
 
+// RunsAgent is IsAgent, but for the pod of a Job. One that runs cleanup may well carry the agent's label.
+func (p Pod) RunsAgent() bool {
+	owner, _ := p.Controller()
+	return p.IsAgent() && owner.Kind != "Job"
+}
+
 // ScheduledAt returns when the pod came to its Node.
 func (p Pod) ScheduledAt() time.Time {
 	since, _ := trueSince(p.Status.Conditions, string(corev1.PodScheduled))
@@ -173,9 +179,7 @@ func (c *Client) EachAgentPod(ctx context.Context, namespace string, nodes []nod
 func (c *Client) NodesWithAgentPods(ctx context.Context, namespace string) (sets.Set[string], error) {
 	names := sets.New[string]()
 	err := c.EachAgentPod(ctx, namespace, nil, func(pod Pod) {
-		// A Job that runs cleanup may well carry the same label.
-		owner, _ := pod.Controller()
-		if owner.Kind != "Job" {
+		if pod.RunsAgent() {
 			names.Insert(pod.Spec.NodeName)
 		}
 	})
