@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -165,16 +166,15 @@ func (p *pool) usage(name budget.Pool, size int, effect budget.Effect) Usage {
 // commonestLimit returns the limit that most of the pool's agents have. In a
 // tie it returns the one that allows the effect on more Nodes.
 func (p *pool) commonestLimit(size int, effect budget.Effect) budget.Limit {
-	var best budget.Limit
-	var bestAgents int
-	for limit, agents := range p.agentsWith[effect] {
-		winsTie := agents == bestAgents && limit.Of(size) > best.Of(size)
-		if agents > bestAgents || winsTie {
-			best = limit
-			bestAgents = agents
-		}
-	}
-	return best
+	agentsWith := p.agentsWith[effect]
+	return slices.MaxFunc(slices.Collect(maps.Keys(agentsWith)), func(a, b budget.Limit) int {
+		return cmp.Or(
+			cmp.Compare(agentsWith[a], agentsWith[b]),
+			cmp.Compare(a.Of(size), b.Of(size)),
+			// Of 1 and 10% in a pool of ten, the same one is shown each time.
+			cmp.Compare(a.String(), b.String()),
+		)
+	})
 }
 
 // poolSize counts a pool's Nodes. It counts those with no agent too, as the agents do.
