@@ -84,7 +84,7 @@ func (s *credentialSource) wrap(next http.RoundTripper) http.RoundTripper {
 	return credentialTransport{source: s, next: next}
 }
 
-// A credentialTransport puts the latest credential on each request, and notices when it is refused.
+// A credentialTransport puts the latest credential on each request, and has it renewed when it is refused.
 type credentialTransport struct {
 	source *credentialSource
 	next   http.RoundTripper
@@ -101,19 +101,51 @@ func (t credentialTransport) RoundTrip(request *http.Request) (*http.Response, e
 		}
 	}
 	used := latest.get()
-	if used.token != "" {
-		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+used.token)
-	}
-	response, err := t.next.RoundTrip(request)
-	if err != nil || response.StatusCode != http.StatusUnauthorized || latest.get() != used {
+	response, err := t.send(request, used)
+	if err != nil || response.StatusCode != http.StatusUnauthorized {
 		return response, err
 	}
-	if err := latest.refresh(request.Context(), pluginPatience); err != nil {
-		_ = response.Body.Close()
-		return nil, fmt.Errorf("the API server refuses the last credential, and no taint can change until the credential plugin gives another: %w", err)
+	if latest.get() == used {
+		if err := latest.refresh(request.Context(), pluginPatience); err != nil {
+			_ = response.Body.Close()
+			return nil, fmt.Errorf("the API server refuses the last credential, and no taint can change until the credential plugin gives another: %w", err)
+		}
 	}
-	return response, nil
+
+	// A plugin with a cache gives a new token only once the old one has expired. The
+	// caller would take the refusal for a lack of rights, so it is spared that. A new
+	// certificate has closed the connections, and the caller must make another.
+	next := latest.get()
+	hasOnlyNewToken := next.token != used.token && bytes.Equal(next.leaf(), used.leaf())
+	if !hasOnlyNewToken {
+		return response, nil
+	}
+	again, rewound := rewind(request)
+	if !rewound {
+		return response, nil
+	}
+	_ = response.Body.Close()
+	return t.send(again, next)
+}
+
+func (t credentialTransport) send(request *http.Request, c *credential) (*http.Response, error) {
+	if c.token != "" {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	return t.next.RoundTrip(request)
+}
+
+// rewind returns a request that has been sent, ready to be sent again. It returns
+// false if the body cannot be read a second time.
+func rewind(sent *http.Request) (*http.Request, bool) {
+	if sent.GetBody == nil {
+		return sent, sent.Body == nil
+	}
+	body, err := sent.GetBody()
+	again := sent.Clone(sent.Context())
+	again.Body = body
+	return again, err == nil
 }
 
 // WrappedRoundTripper lets client-go reach the connections beneath.

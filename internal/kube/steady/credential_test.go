@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -76,6 +77,38 @@ func TestTheLastCredentialIsUsedWhileThePluginHangs(t *testing.T) {
 		close(thaw)
 		synctest.Wait()
 		wantCode(t, client, url, http.StatusOK)
+	})
+}
+
+func TestAPluginThatRenewsOnlyAnExpiredTokenCostsNoRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const lifetime = time.Minute
+		// The plugin has a cache, and a token is the time at which it expires.
+		run := func(context.Context) (*credential, error) {
+			expires := time.Now().Truncate(lifetime).Add(lifetime)
+			return &credential{token: expires.Format(time.RFC3339), expires: expires}, nil
+		}
+		server := serverFunc(func(request *http.Request) int {
+			if body, err := io.ReadAll(request.Body); err != nil || string(body) != "a taint" {
+				return http.StatusBadRequest
+			}
+			expires, err := time.Parse("Bearer "+time.RFC3339, request.Header.Get("Authorization"))
+			if err != nil || !time.Now().Before(expires) {
+				return http.StatusUnauthorized
+			}
+			return http.StatusOK
+		})
+		client := &http.Client{Transport: startCredentialSource(t.Context(), run, func() {}, silent).wrap(server)}
+
+		for second := range 200 {
+			response, err := client.Post("https://api.invalid", "text/plain", strings.NewReader("a taint"))
+			must(t, err)
+			must(t, response.Body.Close())
+			if response.StatusCode != http.StatusOK {
+				t.Fatalf("after %d s: got %d", second, response.StatusCode)
+			}
+			time.Sleep(time.Second)
+		}
 	})
 }
 
