@@ -219,8 +219,7 @@ func (a *Agent) stepNow() {
 func (a *Agent) interval() time.Duration {
 	timerRuns := a.state.IsBusy() || a.repair.state.IsBusy()
 	starting := !a.verdict.Reported || (a.writes() && !a.writerStatus.Started)
-	drillRuns := a.drill.state.Running != nil
-	if timerRuns || drillRuns || a.pause != nil || a.handover.yielded || starting {
+	if timerRuns || a.drill.isBusy() || a.pause != nil || a.handover.yielded || starting {
 		return busyInterval
 	}
 	return idleInterval

@@ -20,6 +20,12 @@ type drillLoop struct {
 	staleAnnotation string
 }
 
+// isBusy reports whether a drill runs, or a request waits for the time at which it may start.
+func (d *drillLoop) isBusy() bool {
+	requestWaits := d.request.ID != "" && d.request.ID != d.state.Answer.ID
+	return d.state.Running != nil || requestWaits
+}
+
 // inheritDrill takes over the drill of the stored state.
 func (a *Agent) inheritDrill() {
 	a.drill.state = a.stored.state.Drill

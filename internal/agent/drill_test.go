@@ -316,3 +316,17 @@ func TestDrillsStartNoFasterThanWritesAreAllowed(t *testing.T) {
 	s.pass(time.Second)
 	s.wantTaints("after the second drill, which has replaced the first", "")
 }
+
+func TestADrillThatMustWaitForItsStartKeepsTheLoopBusy(t *testing.T) {
+	s := newScene(t, "")
+	s.askForDrill(theCheck.Name, time.Second)
+	s.store()
+	s.pass(time.Second)
+	s.store()
+
+	s.askForDrill(theCheck.Name, time.Minute)
+	s.wantTaints("just after another drill", "")
+	if got := s.interval(); got != busyInterval {
+		t.Errorf("the next step comes after %s", got)
+	}
+}
