@@ -18,6 +18,8 @@ const (
 	defaultEvictAfter = 5 * time.Minute
 	// xidCheck is the check whose rules the keys gpu.xids and gpu.sxids replace.
 	xidCheck = "gpu.xid"
+	// nvlinkCheck is the check whose comparison of siblings the key gpu.nvlinks replaces.
+	nvlinkCheck = "gpu.nvlink"
 )
 
 // Milder says where the defaults could do more to a Node than this configuration does.
@@ -42,6 +44,9 @@ func (c *Config) mayBeMilder(builtIn builtInCheck) bool {
 	}
 	if builtIn.name == xidCheck {
 		return len(c.GPU.Xids) > 0 || len(c.GPU.SXids) > 0
+	}
+	if builtIn.name == nvlinkCheck {
+		return c.GPU.NVLinks > 0
 	}
 	if policy.GroupOf(builtIn.name) != groups.Disk {
 		return false
