@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// pluginPatience is how long a request that has no good credential waits for the plugin.
-	pluginPatience = 5 * time.Second
+	// pluginWait is how long a request that has no good credential waits for the plugin.
+	pluginWait = 5 * time.Second
 	// minRenewalDelay bounds how often the plugin is run for a credential that is about to expire.
 	minRenewalDelay = 10 * time.Second
 )
@@ -93,7 +93,7 @@ type credentialTransport struct {
 func (t credentialTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	latest := &t.source.latest
 	if latest.get() == nil {
-		if err := latest.refresh(request.Context(), pluginPatience); err != nil {
+		if err := latest.refresh(request.Context(), pluginWait); err != nil {
 			if request.Body != nil {
 				_ = request.Body.Close()
 			}
@@ -106,7 +106,7 @@ func (t credentialTransport) RoundTrip(request *http.Request) (*http.Response, e
 		return response, err
 	}
 	if latest.get() == used {
-		if err := latest.refresh(request.Context(), pluginPatience); err != nil {
+		if err := latest.refresh(request.Context(), pluginWait); err != nil {
 			_ = response.Body.Close()
 			return nil, fmt.Errorf("the API server refuses the last credential, and no taint can change until the credential plugin gives another: %w", err)
 		}

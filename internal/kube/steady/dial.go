@@ -15,11 +15,11 @@ const (
 	// dialTimeout and keepAliveInterval are as in client-go.
 	dialTimeout       = 30 * time.Second
 	keepAliveInterval = 30 * time.Second
-	// lookupPatience is how long a lookup may take before the last addresses are dialled.
-	lookupPatience = time.Second
-	// firstLookupPatience applies while there are none. It is shorter than a request's
+	// lookupWait is how long a lookup may take before the last addresses are dialled.
+	lookupWait = time.Second
+	// firstLookupWait applies while there are none. It is shorter than a request's
 	// time-out, so that the request's error names the cause.
-	firstLookupPatience = 15 * time.Second
+	firstLookupWait = 15 * time.Second
 	// nextAddressDelay is how long an address has before the next is tried beside it.
 	nextAddressDelay = 300 * time.Millisecond
 )
@@ -60,11 +60,11 @@ func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, e
 
 func (d *dialer) resolve(ctx context.Context, name string) ([]string, error) {
 	addresses := d.addressesOf(name)
-	patience := lookupPatience
+	maxWait := lookupWait
 	if addresses.get() == nil {
-		patience = firstLookupPatience
+		maxWait = firstLookupWait
 	}
-	err := addresses.refresh(ctx, patience)
+	err := addresses.refresh(ctx, maxWait)
 	ips := addresses.get()
 	switch {
 	case ips != nil:

@@ -102,7 +102,7 @@ func TestBlockedResolverFilesHoldUpNoRequest(t *testing.T) {
 			}
 
 			// A plain lookup shows that the files do block.
-			ctx, cancel := context.WithTimeout(t.Context(), lookupPatience)
+			ctx, cancel := context.WithTimeout(t.Context(), lookupWait)
 			defer cancel()
 			if _, err := net.DefaultResolver.LookupIPAddr(ctx, "api.invalid"); !errors.Is(err, context.DeadlineExceeded) {
 				t.Errorf("a plain lookup ended with %v", err)

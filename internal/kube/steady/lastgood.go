@@ -38,13 +38,13 @@ func (l *lastGood[T]) get() T {
 }
 
 // refresh starts a call unless one is in flight, and returns its error. It waits only
-// until that call is as old as patience, so a hang does not cost each caller a wait.
-func (l *lastGood[T]) refresh(ctx context.Context, patience time.Duration) error {
+// until that call is as old as maxWait, so a hang does not cost each caller a wait.
+func (l *lastGood[T]) refresh(ctx context.Context, maxWait time.Duration) error {
 	call := l.start()
 	select {
 	case <-call.done:
 		return call.err
-	case <-time.After(patience - time.Since(call.began)):
+	case <-time.After(maxWait - time.Since(call.began)):
 		return errNoAnswer
 	case <-ctx.Done():
 		return ctx.Err()
