@@ -10,11 +10,7 @@ import (
 	"github.com/taintd/taintd/internal/kube"
 )
 
-const (
-	taintsPath      = "/spec/taints"
-	labelsPath      = "/metadata/labels"
-	annotationsPath = "/metadata/annotations"
-)
+const taintsPath = "/spec/taints"
 
 // A Basis names what a Change was decided on, beside the Node's UID, the
 // taints that the caller has, and the annotations that the Change has.
@@ -31,9 +27,9 @@ func jsonPatch(node *corev1.Node, change Change, taints []corev1.Taint) []kube.O
 	slices.Sort(annotations)
 	annotations = slices.Compact(annotations)
 	return slices.Concat(
-		[]kube.Operation{kube.Test("/metadata/uid", node.UID)},
-		kube.TestKeys(labelsPath, node.Labels, change.Basis.Labels),
-		kube.TestKeys(annotationsPath, node.Annotations, annotations),
+		[]kube.Operation{kube.Test(kube.UIDPath, node.UID)},
+		kube.TestKeys(kube.LabelsPath, node.Labels, change.Basis.Labels),
+		kube.TestKeys(kube.AnnotationsPath, node.Annotations, annotations),
 		annotationOperations(node.Annotations, change.Annotations),
 		taintOperations(node.Spec.Taints, taints, change),
 	)
@@ -42,13 +38,13 @@ func jsonPatch(node *corev1.Node, change Change, taints []corev1.Taint) []kube.O
 func annotationOperations(have, want map[string]string) []kube.Operation {
 	var operations []kube.Operation
 	if len(have) == 0 {
-		operations = append(operations, kube.Add(annotationsPath, map[string]string{}))
+		operations = append(operations, kube.Add(kube.AnnotationsPath, map[string]string{}))
 	}
 	for key, value := range changedAnnotations(have, want) {
 		if value == nil {
-			operations = append(operations, kube.Remove(kube.KeyPath(annotationsPath, key)))
+			operations = append(operations, kube.Remove(kube.KeyPath(kube.AnnotationsPath, key)))
 		} else {
-			operations = append(operations, kube.Add(kube.KeyPath(annotationsPath, key), *value))
+			operations = append(operations, kube.Add(kube.KeyPath(kube.AnnotationsPath, key), *value))
 		}
 	}
 	return operations

@@ -9,6 +9,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
+// These are paths that every object has.
+const (
+	UIDPath         = "/metadata/uid"
+	LabelsPath      = "/metadata/labels"
+	AnnotationsPath = "/metadata/annotations"
+)
+
 // An Operation is one step of a JSON patch. The API server applies all the steps
 // to the object as it then is, or none.
 type Operation struct {

@@ -143,8 +143,8 @@ func (w *Writer) writeConditions(ctx context.Context, p Plan, choose func(Plan, 
 // conditions to change are still in their places.
 func (w *Writer) patchConditions(ctx context.Context, n *corev1.Node, changes []conditionChange) (*corev1.Node, error) {
 	body, err := json.Marshal(slices.Concat(
-		[]kube.Operation{kube.Test("/metadata/uid", n.UID)},
-		kube.TestKeys("/metadata/annotations", n.Annotations, []string{nodestate.StateAnnotation}),
+		[]kube.Operation{kube.Test(kube.UIDPath, n.UID)},
+		kube.TestKeys(kube.AnnotationsPath, n.Annotations, []string{nodestate.StateAnnotation}),
 		conditionOperations(n, changes),
 	))
 	if err != nil {

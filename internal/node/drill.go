@@ -2,13 +2,11 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/nodestate"
@@ -82,11 +80,6 @@ func (w *Writer) startToRemoveDrillRequest(ctx context.Context, p Plan) {
 
 // removeAnnotation fails unless the annotation still has the given value.
 func (c *client) removeAnnotation(ctx context.Context, key, value string) error {
-	path := kube.KeyPath("/metadata/annotations", key)
-	patch, err := json.Marshal([]kube.Operation{kube.Test(path, value), kube.Remove(path)})
-	if err != nil {
-		return err
-	}
-	request := c.rest.Patch(types.JSONPatchType).Resource("nodes").Name(c.Name)
-	return request.Timeout(requestTimeout).MaxRetries(0).Body(patch).Do(ctx).Error()
+	path := kube.KeyPath(kube.AnnotationsPath, key)
+	return c.patchOnce(ctx, kube.Test(path, value), kube.Remove(path))
 }

@@ -69,17 +69,16 @@ func (e ExitNote) belongsIn(stored nodestate.State) bool {
 
 // patch fails unless the Node still has the state that n has.
 func (e ExitNote) patch(ctx context.Context, client rest.Interface, n *corev1.Node) error {
-	const annotations = "/metadata/annotations"
 	state, err := e.Exit.AddTo(n)
 	if err != nil {
 		return err
 	}
-	operations := []kube.Operation{kube.Test("/metadata/uid", n.UID)}
-	operations = append(operations, kube.TestKeys(annotations, n.Annotations, []string{nodestate.StateAnnotation})...)
+	operations := []kube.Operation{kube.Test(kube.UIDPath, n.UID)}
+	operations = append(operations, kube.TestKeys(kube.AnnotationsPath, n.Annotations, []string{nodestate.StateAnnotation})...)
 	if len(n.Annotations) == 0 {
-		operations = append(operations, kube.Add(annotations, map[string]string{}))
+		operations = append(operations, kube.Add(kube.AnnotationsPath, map[string]string{}))
 	}
-	operations = append(operations, kube.Add(kube.KeyPath(annotations, nodestate.StateAnnotation), state))
+	operations = append(operations, kube.Add(kube.KeyPath(kube.AnnotationsPath, nodestate.StateAnnotation), state))
 	body, err := json.Marshal(operations)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"sync"
 	"time"
 
@@ -82,10 +81,7 @@ func (w *HistoryWriter) Submit(change HistoryChange) {
 		delay = promptHistoryDelay
 	}
 	w.dueAt = w.Clock.Now().Add(backoff.Jitter(delay))
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
+	signal(w.wake)
 }
 
 // Run writes until ctx ends.
@@ -115,7 +111,7 @@ func (w *HistoryWriter) pending() (HistoryChange, time.Time) {
 
 // write fails unless the Node still has the history that the change replaces.
 func (w *HistoryWriter) write(ctx context.Context, change HistoryChange) error {
-	path := kube.KeyPath("/metadata/annotations", nodestate.HistoryAnnotation)
+	path := kube.KeyPath(kube.AnnotationsPath, nodestate.HistoryAnnotation)
 	unchanged := kube.TestAbsent(path)
 	if change.From != nil {
 		unchanged = kube.Test(path, *change.From)
@@ -124,12 +120,7 @@ func (w *HistoryWriter) write(ctx context.Context, change HistoryChange) error {
 	if change.To == "" {
 		set = kube.Remove(path)
 	}
-	patch, err := json.Marshal([]kube.Operation{kube.Test("/metadata/uid", change.UID), unchanged, set})
-	if err != nil {
-		return err
-	}
-	request := w.rest.Patch(types.JSONPatchType).Resource("nodes").Name(w.Name)
-	return request.Timeout(requestTimeout).MaxRetries(0).Body(patch).Do(ctx).Error()
+	return w.patchOnce(ctx, kube.Test(kube.UIDPath, change.UID), unchanged, set)
 }
 
 func (w *HistoryWriter) onWriteDone(err error) {

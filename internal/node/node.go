@@ -1,6 +1,8 @@
 package node
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -9,6 +11,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
@@ -83,6 +86,16 @@ type client struct {
 	Options
 	rest  rest.Interface
 	turns stormTurns
+}
+
+// patchOnce sends a JSON patch to the Node, and does not try again.
+func (c *client) patchOnce(ctx context.Context, operations ...kube.Operation) error {
+	patch, err := json.Marshal(operations)
+	if err != nil {
+		return err
+	}
+	request := c.rest.Patch(types.JSONPatchType).Resource("nodes").Name(c.Name)
+	return request.Timeout(requestTimeout).MaxRetries(0).Body(patch).Do(ctx).Error()
 }
 
 // reportFailure counts a failed request. It returns the error, with advice if
