@@ -138,7 +138,6 @@ func (h *Holder) CheckPermissions(ctx context.Context, r Request) error {
 	if err != nil {
 		return fmt.Errorf("create a Lease: %w", err)
 	}
-	// Counting a pool by its label costs the server too much to do it at every start.
 	if err := h.countCluster(ctx, r); err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ func (h *Holder) lastKnownLimit(r Request, effect Effect) int {
 }
 
 // countCluster counts all Nodes. Where there is no pool label, that is the size of the pool too.
+// To count a pool by its label costs the server too much to do it at every start.
 func (h *Holder) countCluster(ctx context.Context, r Request) error {
 	nodes, err := h.api.countNodes(ctx, allNodes)
 	if err != nil {

@@ -89,6 +89,7 @@ func (w *Writer) onJobEnded(p Plan, j *job) {
 	case j.kind == jobTake && j.need == p.need():
 		w.onTakeFailed(p, j.answer, err)
 	case j.kind != jobTake && j.answer != nil && j.need.request == p.request():
+		// The Node must give up its NoSchedule: its slot is claimed, or is that of a drill and could not be.
 		w.refusal = w.nextRefusal(p, policy.NoSchedule)
 		w.refusal.fillIn(now, *j.answer)
 		w.refusal.givesWay = true

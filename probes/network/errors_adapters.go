@@ -40,7 +40,7 @@ type adapterSet struct {
 	all map[string]*knownAdapter
 	// isNetwork says of each function on the bus whether it is a network adapter.
 	isNetwork map[string]bool
-	// withPorts is that of the last poll.
+	// withPorts has the adapters that showed a port in the last poll. It is false for a virtual one.
 	withPorts map[string]bool
 }
 
@@ -85,7 +85,8 @@ func (s *adapterSet) poll(withPorts map[string]bool, now time.Duration) error {
 		a := s.all[address]
 		// There can be hundreds of virtual functions, so one is looked at only after a sign of change.
 		isOwn, hasPort := withPorts[address]
-		if a == nil || busChanged || hasPort && isOwn == a.isForeign {
+		hasChangedHands := a != nil && hasPort && isOwn == a.isForeign
+		if a == nil || busChanged || hasChangedHands {
 			a = s.inspect(address)
 		}
 		if !a.isForeign {
@@ -153,7 +154,7 @@ func (s *adapterSet) inspect(address string) *knownAdapter {
 
 	driver, _ := sysfs.Link(filepath.Join(dir, "driver"))
 	hasOwnPort, hasPort := s.withPorts[address]
-	isVirtual := sysfs.Exists(filepath.Join(dir, "physfn")) || hasPort && !hasOwnPort
+	isVirtual := sysfs.Exists(filepath.Join(dir, "physfn")) || (hasPort && !hasOwnPort)
 	a.isForeign = isVirtual || strings.Contains(filepath.Base(driver), "vfio")
 	if !a.isForeign {
 		a.route = pcie.ReadRoute(s.env.Root, address)

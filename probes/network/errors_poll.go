@@ -145,9 +145,12 @@ func readEthernet(link netdev.Link) counterReading {
 		downs:    link.Downs,
 		instance: link.Index,
 	}
+	// The interface is in the directory "net" of its device, such as virtio3.
+	device := filepath.Dir(filepath.Dir(link.Dir))
+	isVirtio := strings.HasPrefix(filepath.Base(device), "virtio")
 	for _, counter := range ethernetCounters {
 		// virtio counts a packet with a bad header as a frame error, and any sender can make one.
-		if counter.file == fileFrameErrors && strings.HasPrefix(filepath.Base(filepath.Dir(filepath.Dir(link.Dir))), "virtio") {
+		if counter.file == fileFrameErrors && isVirtio {
 			continue
 		}
 		value, err := sysfs.Uint(filepath.Join(link.Dir, counter.file))
