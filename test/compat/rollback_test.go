@@ -13,7 +13,7 @@ import (
 	"github.com/taintd/taintd/internal/testing/rig"
 )
 
-// docs/repair.md says what a rollback to a release with no repair loses.
+// docs/install.md says what a rollback to a release with no repair loses.
 func TestARollbackEndsAQuarantineOnceTheGroupIsHealthy(t *testing.T) {
 	t.Parallel()
 	const (
