@@ -188,3 +188,18 @@ func TestAPluginThatGivesNoCredentialIsNamedAndQuotesNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestAPluginIsFoundOnTheAgentsPathAndNotOnItsOwn(t *testing.T) {
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	dir := t.TempDir()
+	script := "#!/bin/sh\necho '{apiVersion: " + pluginVersion + ", status: {token: good}}'\n"
+	must(t, os.WriteFile(filepath.Join(dir, "log-in"), []byte(script), 0o700))
+	t.Setenv("PATH", dir)
+
+	config := configFor(server)
+	config.ExecProvider = shellPlugin("")
+	config.ExecProvider.Command = "log-in"
+	config.ExecProvider.Env = []clientcmdapi.ExecEnvVar{{Name: "PATH", Value: t.TempDir()}}
+	wantCode(t, newClient(t, config), server.URL, http.StatusNotFound)
+}

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -56,9 +57,15 @@ func newPluginRunner(config *rest.Config) (pluginRunner, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The kubeconfig may give the plugin a PATH of its own, which must not decide what is run.
+	command, err := exec.LookPath(spec.Command)
+	if err != nil {
+		// The plugin may be installed later. Until then each run says that it is missing.
+		command = spec.Command
+	}
 	program := &plugin.Program{
 		Root:      "/",
-		Args:      append([]string{spec.Command}, spec.Args...),
+		Args:      append([]string{command}, spec.Args...),
 		Timeout:   pluginTimeout,
 		MaxOutput: maxPluginOutput,
 	}
