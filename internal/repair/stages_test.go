@@ -161,6 +161,25 @@ func TestAFaultThatEndsDuringTheDrainIsOnlyVerified(t *testing.T) {
 	w.wantDone("verify")
 }
 
+func TestADrainThatGoesOnDoesNotTellOfThePodsFromBeforeThePause(t *testing.T) {
+	w := newWorld(t, everything())
+	w.podsStay = true
+	w.logFault("/var")
+	w.runUntil(repair.Draining, repair.DrainBlocked)
+	w.paused = true
+	w.run(time.Minute)
+
+	w.podsStay = false
+	w.paused = false
+	for range 5 * 60 {
+		w.tick(time.Second)
+		if w.status().Reason == repair.DrainBlocked {
+			t.Fatalf("no pod is blocked, and the status says %q", w.status().Message)
+		}
+	}
+	w.runUntil(repair.InService, repair.CoolingDown)
+}
+
 func TestTheDrainsTimeout(t *testing.T) {
 	start := func(t *testing.T, repairOnTimeout bool) *world {
 		cfg := everything()

@@ -81,6 +81,10 @@ func Step(cfg Config, prev State, in Input) (State, Decision) {
 		s.timeDrain()
 		s.setStage()
 	}
+	if s.decision.Status.Drain == nil {
+		// Nothing watches the pods now, so a drain that goes on later must look at them again.
+		s.run.pods = nil
+	}
 	s.coolDown()
 	s.decision.Order = s.chooseOrder()
 	s.decision.Verdict = s.holdTaints()
