@@ -99,8 +99,9 @@ func TestARemedyLastsAsLongAsItsFault(t *testing.T) {
 	for _, f := range []probes.Finding{pending, unknown, ok, fault(probes.Warning, "Replace")} {
 		w.see(10*second, closed, f)
 		wantRemedy(t, w, probes.RemedyReboot)
-		if message := w.verdict.Taints[0].Message; strings.Contains(message, "advice") {
-			t.Errorf("the message %q has the advice of another fault", message)
+		want := WithRemedyNote("disk.a /x: found earlier: advice for Bad", probes.RemedyReboot)
+		if message := w.verdict.Taints[0].Message; message != want {
+			t.Errorf("with the finding %+v the message is %q, want %q", f, message, want)
 		}
 	}
 	w.reboot()

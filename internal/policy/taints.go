@@ -115,12 +115,15 @@ func chooseCause(worst []trackStatus, previousReason string) trackStatus {
 	return worst[0]
 }
 
-// taintMessage names the check and the subject, and adds the finding's message
-// while the finding is the fault that is held. It ends with the remedy.
+// taintMessage names the check and the subject, and adds the finding's message while the
+// finding is the fault that is held, or else the stored one. It ends with the remedy.
 func (s trackStatus) taintMessage() string {
 	message := s.Check + " " + s.Subject
-	if s.isShownBy(s.finding) {
+	switch {
+	case s.isShownBy(s.finding):
 		message += ": " + s.finding.Message
+	case s.Message != "":
+		message += ": found earlier: " + s.Message
 	}
 	return WithRemedyNote(message, s.HeldRemedy())
 }
