@@ -78,7 +78,12 @@ func (w *Writer) announcePause(p Plan) {
 	if p.Paused && !wasPaused {
 		request := p.Node.Annotations[nodestate.PauseAnnotation]
 		w.Log.Warn("paused", "request", text.Cut(request, maxLoggedPause))
-		w.events.add(p.Node, corev1.EventTypeNormal, "Paused", "Paused by an operator: "+request)
+		message := "Paused by an operator"
+		// A malformed annotation pauses too, so its error does not matter here.
+		if pause, _ := nodestate.ReadPause(p.Node.Annotations); pause != nil {
+			message += " " + pause.Describe()
+		}
+		w.events.add(p.Node, corev1.EventTypeNormal, "Paused", message)
 	}
 	if wasPaused && !p.Paused {
 		w.Log.Info("resumed")

@@ -52,6 +52,21 @@ func (p Pause) Expired(now time.Time) bool {
 	return !p.Until.IsZero() && !now.Before(p.Until)
 }
 
+// Describe says how long the pause lasts, and why, as in "until resumed: new DIMMs".
+func (p Pause) Describe() string {
+	words := "until resumed"
+	if !p.Until.IsZero() {
+		words = "until " + p.Until.UTC().Format(time.RFC3339)
+	}
+	if p.Release {
+		words += ", with every taint released"
+	}
+	if p.Reason != "" {
+		words += ": " + p.Reason
+	}
+	return words
+}
+
 // Annotation returns the value of PauseAnnotation.
 func (p Pause) Annotation() string {
 	// Encoding fails only for a year past 9999.
