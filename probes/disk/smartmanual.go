@@ -9,11 +9,12 @@ func smartManual() check.Manual {
 	return check.Manual{
 		Reads: "The JSON of `smartctl --health --attributes --nocheck=standby` (smartmontools 7 or later, on the agent's `PATH`), " +
 			"every 10 minutes, for each NVMe, ATA and SCSI disk beneath a watched directory. A sleeping disk is not woken. " +
-			"Virtual and network disks, and those with no SMART, are skipped. Without `smartctl` a physical disk is unknown. " +
-			"An ATA disk's unreadable sectors are its pending ones (attribute 197, or 198 if a rotating disk lacks that), and its reallocated ones are attribute 5. " +
-			"A SAS disk's are its pending defects, which need smartmontools 7.4, and its grown defects. " +
-			"Makers of SSDs count replaced flash in units of their own. So there `reallocated` applies only once an ATA drive also " +
-			"rates that attribute under 90, and never to a SAS drive. An ATA drive's wear is read from the attributes whose meaning is known.",
+			"Virtual and network disks, and those with no SMART, are skipped. Without `smartctl` a physical disk is unknown.\n\n" +
+			"On an ATA disk, the unreadable sectors are attribute 197, or 198 if a rotating disk lacks that. The reallocated ones are attribute 5, " +
+			"and the wear is read from the attributes whose meaning is known. " +
+			"On a SAS disk, the unreadable sectors are the pending defects, which need smartmontools 7.4. The reallocated ones are the grown defects.\n\n" +
+			"Makers of SSDs count replaced flash in units of their own. So `reallocated` applies to an ATA SSD only once the drive also " +
+			"rates that attribute under 90, and never to a SAS SSD.",
 		Reasons: []check.Reason{
 			{
 				Name:   "DiskWorn",

@@ -38,12 +38,12 @@ func writableCheck() check.Spec {
 		Writes: true,
 		Manual: check.Manual{
 			Reads: "The host's mount options, and a synced 4 KiB write in each watched directory every 10 s. " +
-				"Flags alone miss the main faults: an aborted ext4 and a shut-down XFS both still say `rw`. " +
-				"When the kernel logs about a directory's devices, the file is created at once but not written, " +
-				"and directories on one disk write 3 s apart, so that the agent adds few errors to those of a failing disk. " +
-				"While a call hangs, it reads the `state` of the NVMe controllers beneath. " +
+				"The write is needed because an aborted ext4 and a shut-down XFS both still say `rw`. " +
+				"While a call hangs, the check also reads the `state` of the NVMe controllers beneath.\n\n" +
 				"The file has no name (`O_TMPFILE`), so a crash leaves nothing. Where that is not supported, as on NFS, " +
-				"`.taintd-probe-<hash>` is unlinked before the write, and one left by a crash is removed by the next. " +
+				"`.taintd-probe-<hash>` is unlinked before the write, and one left by a crash is removed by the next.\n\n" +
+				"The agent tries to add few errors to those of a failing disk. So directories on one disk write 3 s apart. " +
+				"When the kernel logs about a directory's devices, the file is created at once, but not written.\n\n" +
 				"A write refused for lack of space or quota is ok here. A mount that only the agent sees as read-only is unknown. " +
 				"See [read-only mounts](#read-only-mounts) for those that are meant to be.",
 			Reasons: []check.Reason{

@@ -59,13 +59,13 @@ func eccCheck() check.Spec {
 func eccManual() check.Manual {
 	return check.Manual{
 		Reads: "`ce_count` and `ue_count` under `/sys/devices/system/edac/mc`, each NUMA node's count of poisoned pages (Linux 6.3 and later), " +
-			"and the kernel log: EDAC's lines, poisoned pages, firmware's error records (APEI, and the boot error record), and the machine " +
-			"checks of Intel's and AMD's memory controllers. These tell of the same errors, so they are not added up. " +
+			"and the kernel log. These tell of the same errors, so they are not added up. " +
+			"With no EDAC the check shows as skipped, and the other sources still count.\n\n" +
+			"In the log it reads EDAC's lines, poisoned pages, firmware's error records (APEI, and the boot error record), and the machine " +
+			"checks of Intel's and AMD's memory controllers. Before Linux 6.3, a poisoned page is known only by its line there.\n\n" +
 			"Records about a processor, a cache or PCIe do not count. Nor does a page that was retired as a precaution, which " +
 			"`HardwareCorrupted` includes, or a bad page in a GPU's memory on a Grace host, which the GPU checks judge. " +
-			"Before Linux 6.3, a poisoned page is known only by its line in the log. " +
-			"Corrected errors that the counters held when the agent started have no known time, and do not count. " +
-			"With no EDAC it shows as skipped, and the other sources still count.",
+			"Corrected errors that the counters held when the agent started have no known time, and do not count.",
 		Reasons: []check.Reason{
 			{
 				Name:   "CorrectedErrors",
