@@ -23,8 +23,9 @@ type meter struct {
 	// bytes are those on the wire in both directions, TLS and watches included.
 	bytes atomic.Int64
 
-	mu      sync.Mutex
-	byAgent map[string]int
+	mu sync.Mutex
+	// byAgent has the kind of each request, in the order of sending, and what went wrong with it.
+	byAgent map[string][]*string
 	// byKind is by verb and noun, and failures by that and what went wrong.
 	byKind, failures map[string]int
 }
@@ -33,7 +34,9 @@ func (m *meter) reset() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.bytes.Store(0)
-	m.byAgent, m.byKind, m.failures = map[string]int{}, map[string]int{}, map[string]int{}
+	m.byAgent = map[string][]*string{}
+	m.byKind = map[string]int{}
+	m.failures = map[string]int{}
 }
 
 // attach also gives the agent a connection of its own, as it has on a real node.
@@ -79,7 +82,7 @@ func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	}
 	kind := request.Method + " " + noun
 	m.mu.Lock()
-	m.byAgent[t.agent]++
+	m.byAgent[t.agent] = append(m.byAgent[t.agent], &kind)
 	m.byKind[kind]++
 	m.mu.Unlock()
 
@@ -87,26 +90,37 @@ func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if err != nil {
-		m.failures[kind+" (no answer)"]++
+		kind += " (no answer)"
+		m.failures[kind]++
 	} else if response.StatusCode >= http.StatusBadRequest {
-		m.failures[fmt.Sprintf("%s (%d)", kind, response.StatusCode)]++
+		kind += fmt.Sprintf(" (%d)", response.StatusCode)
+		m.failures[kind]++
 	}
 	return response, err
 }
 
 // A reading is a meter since its reset.
 type reading struct {
-	requests, most  int
+	requests        int
 	bytes           int64
 	kinds, failures string
+	// busiest has the requests of the agent that sent the most.
+	busiest []string
 }
 
 func (m *meter) read() reading {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	r := reading{bytes: m.bytes.Load(), kinds: tally(m.byKind), failures: tally(m.failures)}
-	for _, n := range m.byAgent {
-		r.requests, r.most = r.requests+n, max(r.most, n)
+	var busiest []*string
+	for _, sent := range m.byAgent {
+		r.requests += len(sent)
+		if len(sent) > len(busiest) {
+			busiest = sent
+		}
+	}
+	for _, kind := range busiest {
+		r.busiest = append(r.busiest, *kind)
 	}
 	return r
 }

@@ -158,10 +158,12 @@ func measureStorm(t *testing.T, size int) {
 	minute := rig.Receive(t, "the reading of the first minute", firstMinute)
 
 	mean := float64(minute.requests) / float64(size)
+	most := len(minute.busiest)
 	// Agents that get no answers send little, which is no merit.
-	report(t, row{s.name + ": requests in the first minute", "", fmt.Sprintf("%.1f an agent, %d at most", mean, minute.most), "at most 12 an agent, if it settles", minute.most <= 12 && settled})
+	report(t, row{s.name + ": requests in the first minute", "", fmt.Sprintf("%.1f an agent, %d at most", mean, most), "at most 12 an agent, if it settles", most <= 12 && settled})
 	report(t, row{Measure: s.name + ": bytes in the first minute", Result: fmt.Sprintf("%s, %d KiB an agent", mebibytes(float64(minute.bytes)/(1<<20)), minute.bytes>>10/int64(size))})
 	report(t, row{s.name + ": time to settle", "", took, "within 90 s", inTime})
 	note(t, "Storm of %d, first minute: %s. Of those, failed: %s.", size, minute.kinds, minute.failures)
+	note(t, "Storm of %d, the busiest agent: %s.", size, strings.Join(minute.busiest, ", "))
 	s.audit()
 }
