@@ -161,17 +161,13 @@ func (a api) listRanked(ctx context.Context, pool poolSlots, ranks ...string) ([
 
 // countNodes counts the Nodes of a pool.
 func (a api) countNodes(ctx context.Context, pool Pool) (int, error) {
-	// A page of one Node tells how many remain, but only for a list with no selector.
 	if pool == allNodes {
-		page, err := readTable(ctx, a.listNodes().Param("limit", "1"), metav1.IncludeNone)
+		nodes, exact, err := countAll(ctx, a.listNodes())
 		if err != nil {
 			return 0, fmt.Errorf("count the Nodes: %w", err)
 		}
-		if page.Metadata.Continue == "" {
-			return len(page.Rows), nil
-		}
-		if remaining := page.Metadata.RemainingItemCount; remaining != nil {
-			return len(page.Rows) + int(*remaining), nil
+		if exact {
+			return nodes, nil
 		}
 	}
 	request := a.listNodes().Param("labelSelector", string(pool)).Param("resourceVersion", anyVersion)

@@ -56,6 +56,19 @@ func (row tableRow) isOwnerless() bool {
 	return row.Object != nil && len(row.Object.Metadata.OwnerReferences) == 0
 }
 
+// countAll counts the objects of a list that has no selector. It reads a page of one, which
+// tells how many remain. If the server does not tell, exact is false and the count too low.
+func countAll(ctx context.Context, list *rest.Request) (count int, exact bool, err error) {
+	page, err := readTable(ctx, list.Param("limit", "1"), metav1.IncludeNone)
+	if err != nil {
+		return 0, false, err
+	}
+	if remaining := page.Metadata.RemainingItemCount; remaining != nil {
+		return len(page.Rows) + int(*remaining), true, nil
+	}
+	return len(page.Rows), page.Metadata.Continue == "", nil
+}
+
 func readTable(ctx context.Context, request *rest.Request, include metav1.IncludeObjectPolicy) (*table, error) {
 	request.SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io")
 	request.Param("includeObject", string(include))

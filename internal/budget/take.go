@@ -25,6 +25,10 @@ const confirmRetries = 10
 //
 // Whatever the outcome, a slot may be left over for Spare to find.
 func (h *Holder) Take(ctx context.Context, r Request, effect Effect, refusals int) (*Refusal, error) {
+	return h.take(ctx, h.newAttempt(r, effect, refusals))
+}
+
+func (h *Holder) newAttempt(r Request, effect Effect, refusals int) attempt {
 	try := attempt{
 		request:  r,
 		effect:   effect,
@@ -35,11 +39,19 @@ func (h *Holder) Take(ctx context.Context, r Request, effect Effect, refusals in
 	// A guess saves a round trip. It is safe because the pool is counted afterwards.
 	// A drill makes none, since its index would be free in a full pool too.
 	try.guess = try.limit > 0 && effect == NoSchedule && refusals == 0 && r.Rank != policy.RankDrill
+	return try
+}
 
+func (h *Holder) take(ctx context.Context, try attempt) (*Refusal, error) {
 	if refusal, err := h.refuseUnclaimableDrill(ctx, try); refusal != nil || err != nil {
 		return refusal, err
 	}
 	slot, refusal, err := h.writeSlot(ctx, try)
+	if try.sparesList && apierrors.IsAlreadyExists(err) {
+		if refusal, err := h.refuseIfLikelyFull(ctx, try); refusal != nil || err != nil {
+			return refusal, err
+		}
+	}
 	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		// The guess was wrong, or the Node's own slot has changed or gone since it was read.
 		try.guess = false
@@ -61,6 +73,8 @@ type attempt struct {
 	limit int
 	// guess creates a slot at a random index, without reading which are free.
 	guess bool
+	// sparesList lets a wrong guess end in a refusal, with no list of the pool.
+	sparesList bool
 }
 
 // mayClaim reports whether there is a lower rank, whose slot the attempt could claim.

@@ -54,7 +54,7 @@ func (p Plan) explainFalse(want *corev1.NodeCondition, have corev1.NodeCondition
 // isWorthAWrite reports whether the refusal is to be told in a write of the conditions
 // that is made for it alone. r is nil while the budget has not answered.
 func (r *refusal) isWorthAWrite(now time.Time) bool {
-	if r == nil {
+	if r == nil || now.Before(r.secondTurn) {
 		return false
 	}
 	mayBeStorm := r.temporary || r.slots >= stormSlots || r.Reason == budget.Unreadable

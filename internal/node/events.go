@@ -74,8 +74,8 @@ func (s *eventSender) run(ctx context.Context) {
 	for {
 		select {
 		case event := <-s.queue:
-			if turn := s.turns.secondTurn(); s.Clock.Now().Before(turn) {
-				s.sleep(ctx, nil, turn)
+			if s.turns.inStorm() {
+				s.sleep(ctx, nil, s.turns.secondTurn())
 			}
 			if err := s.send(sending, event); err != nil {
 				s.Log.Warn("an Event was not recorded", "event", event.Message, "error", err)

@@ -69,6 +69,9 @@ type Options struct {
 // New returns the Watcher and the Writer of one Node. Neither makes a request
 // until its Run is called.
 func New(o Options) (*Watcher, *Writer, error) {
+	turns := &stormTurns{clock: o.Clock}
+	o.Config = rest.CopyConfig(o.Config)
+	o.Config.Wrap(turns.wrap)
 	restClient, err := kube.NewClient(o.Config)
 	if err != nil {
 		return nil, nil, err
@@ -77,7 +80,7 @@ func New(o Options) (*Watcher, *Writer, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	c := &client{Options: o, rest: restClient}
+	c := &client{Options: o, rest: restClient, turns: turns}
 	return newWatcher(c), newWriter(c, nodeTainter), nil
 }
 
@@ -85,7 +88,7 @@ func New(o Options) (*Watcher, *Writer, error) {
 type client struct {
 	Options
 	rest  rest.Interface
-	turns stormTurns
+	turns *stormTurns
 }
 
 // patchOnce sends a JSON patch to the Node, and does not try again.

@@ -51,6 +51,8 @@ type refusal struct {
 	// count is how many times in a row the budget has answered no.
 	count   int
 	retryAt time.Time
+	// secondTurn is the agent's in the last storm, if any. Before it no write is spent on a condition's reason.
+	secondTurn time.Time
 	// errorDelays spaces the tries while the budget cannot be read.
 	errorDelays retryDelays
 }

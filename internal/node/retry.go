@@ -66,9 +66,11 @@ func (r *retry) record(now time.Time, err error) {
 	r.at = now.Add(r.delays.next(err))
 }
 
-// postpone makes the next try later. The delays after it stay as they are.
-func (r *retry) postpone(by time.Duration) {
-	r.at = r.at.Add(by)
+// postponeTo keeps the next try from coming before a time. The delays after it stay as they are.
+func (r *retry) postponeTo(at time.Time) {
+	if at.After(r.at) {
+		r.at = at
+	}
 }
 
 // skipDelay lets the next try come now. If it fails too, the delays go on growing.

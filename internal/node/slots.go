@@ -55,7 +55,7 @@ func (w *Writer) followBudget(ctx context.Context, p Plan) {
 // would be as slow, and a fleet's worth of them would keep the slots from being taken.
 func (w *Writer) onlyLeasesHang(ctx context.Context) bool {
 	running := w.slots.job
-	if w.Clock.Now().Before(running.patienceEnds()) {
+	if w.Clock.Now().Before(running.patienceEnds()) || w.turns.inStorm() {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, promptAnswer)
@@ -77,6 +77,7 @@ func (w *Writer) onJobEnded(p Plan, j *job) {
 	}
 	err := w.reportSlotFailure(j.err)
 	if j.kind == jobCheckPermissions {
+		w.turns.setClusterNodes(w.slots.holder.ClusterNodes())
 		w.schedule.recordPermissions(now, err)
 		return
 	}
@@ -104,7 +105,7 @@ func (w *Writer) onTakeFailed(p Plan, answer *budget.Refusal, err error) {
 		// The weaker taint is put off too. Its write would go to the same overloaded
 		// server, and be replaced as soon as the slot is taken.
 		w.schedule.taints.record(now, fmt.Errorf("the API server is overloaded: %w", err))
-		w.schedule.taints.postpone(w.turns.draw(w.schedule.taints.at, w.slots.holder.ClusterNodes()))
+		w.schedule.taints.postponeTo(w.turns.firstTurn())
 		w.schedule.slots.reset()
 		return
 	}
@@ -116,8 +117,10 @@ func (w *Writer) onTakeFailed(p Plan, answer *budget.Refusal, err error) {
 		next.count++
 	}
 	next.fillIn(now, *answer)
-	if turn := w.turns.secondTurn(); !next.temporary && turn.After(next.retryAt) {
-		next.retryAt = turn
+	next.secondTurn = w.turns.secondTurn()
+	// A Node that may claim a slot has a worse fault, and does not wait for its turn.
+	if p.Rank <= policy.RankOther && next.secondTurn.After(next.retryAt) {
+		next.retryAt = next.secondTurn
 	}
 	w.refusal = next
 }
@@ -168,6 +171,9 @@ func (w *Writer) askIfDue(ctx context.Context, now time.Time, p Plan) {
 	n := p.need()
 	refusals := w.nextRefusal(p, n.effect).count
 	w.slots.start(ctx, jobTake, n, func(ctx context.Context, h *budget.Holder) (*budget.Refusal, error) {
+		if w.turns.inStorm() {
+			return h.TakeInStorm(ctx, n.request, budget.Effect(n.effect), refusals)
+		}
 		return h.Take(ctx, n.request, budget.Effect(n.effect), refusals)
 	})
 	w.slots.job.patience = w.Timing.Fallback

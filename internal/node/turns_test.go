@@ -3,6 +3,8 @@ package node
 import (
 	"testing"
 	"time"
+
+	clocktesting "k8s.io/utils/clock/testing"
 )
 
 func TestALargeFleetSpreadsItsTurnsOverTwoRounds(t *testing.T) {
@@ -10,17 +12,22 @@ func TestALargeFleetSpreadsItsTurnsOverTwoRounds(t *testing.T) {
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	inFirstHalf := 0
 	for range nodes {
-		var turns stormTurns
-		first := turns.draw(start, nodes)
+		clock := clocktesting.NewFakePassiveClock(start)
+		turns := stormTurns{clock: clock, clusterNodes: nodes}
+		turns.draw()
+		first := turns.firstTurn().Sub(start)
 		second := turns.secondTurn().Sub(start)
-		if first >= time.Minute || second < time.Minute || second >= 2*time.Minute {
-			t.Fatalf("the turns come after %s and %s, want one in each of two minutes", first, second)
+		if first < 5*time.Second || first >= 75*time.Second || second < 110*time.Second || second >= 250*time.Second {
+			t.Fatalf("the turns come after %s and %s", first, second)
 		}
-		if again := turns.draw(start.Add(first), nodes); again != 0 {
-			t.Fatalf("an agent that is refused in its turn waits for another, %s later", again)
-		}
-		if first < 30*time.Second {
+		if first < 40*time.Second {
 			inFirstHalf++
+		}
+
+		clock.SetTime(start.Add(first))
+		turns.draw()
+		if again := turns.firstTurn().Sub(start); again != first {
+			t.Fatalf("an agent that is refused in its turn after %s gets another, after %s", first, again)
 		}
 	}
 	if inFirstHalf < 2000 || inFirstHalf > 3000 {
@@ -29,8 +36,9 @@ func TestALargeFleetSpreadsItsTurnsOverTwoRounds(t *testing.T) {
 }
 
 func TestAClusterOfUnknownSizeHasNoTurns(t *testing.T) {
-	var turns stormTurns
-	if wait := turns.draw(time.Now(), 0); wait != 0 || !turns.secondTurn().IsZero() {
-		t.Errorf("the agent waits for %s, and its Events until %s", wait, turns.secondTurn())
+	turns := stormTurns{clock: clocktesting.NewFakePassiveClock(time.Now())}
+	turns.draw()
+	if turns.inStorm() {
+		t.Errorf("the agent waits until %s", turns.secondTurn())
 	}
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -167,6 +169,10 @@ func TestAPluginsTokenAndCertificateAreSentAndReplacedWhenRefused(t *testing.T) 
 
 	issue("second.invalid")
 	wantCode(t, client, server.URL, http.StatusUnauthorized)
+	// The client may not have noticed yet that the connection with the old certificate is closed.
+	if _, err := get(client, server.URL); err != nil && !errors.Is(err, net.ErrClosed) {
+		t.Fatal(err)
+	}
 	wantCode(t, client, server.URL, http.StatusOK)
 }
 
