@@ -64,7 +64,8 @@ func (w *Writer) onlyLeasesHang(ctx context.Context) bool {
 	if err != nil && !errors.Is(err, context.Canceled) {
 		running.patience *= patienceFactor
 	}
-	return err == nil
+	// A job that was only in the server's queue has been answered by now too.
+	return err == nil && !w.Clock.Now().Before(running.patienceEnds())
 }
 
 func (w *Writer) onJobEnded(p Plan, j *job) {

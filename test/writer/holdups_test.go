@@ -287,3 +287,30 @@ func TestALostRaceLeavesTheGateShut(t *testing.T) {
 	d.passTime(2 * time.Second)
 	d.awaitTaints(diskClosed)
 }
+
+func TestARequestThatWasOnlyQueuedGivesNoWeakerTaint(t *testing.T) {
+	t.Parallel()
+	d := newHost(t, "a").startWriter()
+	// The slot's first request is answered while the Writer asks whether the server is prompt.
+	asking, hasAsked := context.WithCancel(t.Context())
+	defer hasAsked()
+	listing, hasListed := context.WithCancel(t.Context())
+	defer hasListed()
+	d.proxy.SetRule(func(r rig.Request) rig.Fate {
+		switch r.Kind {
+		case "POST lease":
+			return rig.Fate{Hold: func() { <-asking.Done() }}
+		case "GET node":
+			hasAsked()
+			return rig.Fate{Hold: func() { <-listing.Done() }}
+		case "LIST leases":
+			hasListed()
+		}
+		return rig.Fate{}
+	})
+	d.want(policy.NoSchedule)
+	d.awaitRequest("POST lease")
+	d.passTime(budget.DefaultTiming().Fallback)
+	d.awaitTaints(diskClosed)
+	d.wantRequests("a queued request", "POST lease", "GET node", "LIST leases", "PATCH node", "PATCH status")
+}

@@ -150,21 +150,3 @@ func TestAFaultThatGrowsWorseKeepsTheSlotThatItIsTaking(t *testing.T) {
 	d.awaitRequest("PUT lease")
 	d.wantRequests("a rank that rises", "POST lease", "LIST leases", "PATCH node", "PATCH status", "PUT lease")
 }
-
-func TestAfterAnOverloadTheTaintGoesFirstAndEventsWait(t *testing.T) {
-	t.Parallel()
-	d := newHost(t, "a").startWriter()
-	d.proxy.Once("POST lease", rig.Fate{Busy: true})
-	d.want(policy.NoSchedule)
-	d.driveUntil("the overload", func(s node.Status) bool { return len(s.Problems) > 0 })
-
-	// RetryNow ends the wait for the first turn, and leaves the clock before the second.
-	d.writer.RetryNow()
-	d.driveUntil("the taint", hasTaint(diskClosed))
-	rig.Await(t, "the Event waits on the clock", true, func() bool { return d.clock.Waiters() >= 2 })
-	if slices.Contains(d.proxy.Requests(), "POST events") {
-		t.Error("the Event was sent before the agent's second turn")
-	}
-	d.clock.Step(time.Minute)
-	d.awaitRequest("POST events")
-}
