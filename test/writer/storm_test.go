@@ -54,7 +54,7 @@ func TestInAStormOnlyALesserFaultsFirstTryDoesWithoutTheList(t *testing.T) {
 	}
 
 	const counted = "the budget allows NoSchedule on 200 of the pool's nodes, and 200 have it"
-	wantRefusal(policy.RankOther, 0, "the budget allows NoSchedule on 200 of the pool's nodes, and about as many have it")
+	wantRefusal(policy.RankOther, 0, "the budget allows NoSchedule on 200 of the pool's nodes, and as many seem to have it")
 	wantRefusal(policy.RankOther, 2, counted)
 	wantRefusal(policy.RankFatal, 0, counted)
 }
