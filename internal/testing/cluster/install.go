@@ -56,12 +56,20 @@ func (c *Cluster) PodToken(ctx context.Context, namespace, node string) (string,
 	if err := c.Client.Post().Namespace(namespace).Resource("pods").Body(pod).Do(ctx).Into(pod); err != nil {
 		return "", err
 	}
-	return RequestToken(ctx, c.Client, namespace, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name})
+	return requestToken(ctx, c.Client, namespace, authenticationv1.TokenRequestSpec{
+		BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name},
+		// No kubelet renews it, and the default of an hour would end in the middle of a soak.
+		ExpirationSeconds: new(int64(24 * time.Hour / time.Second)),
+	})
 }
 
 // RequestToken returns a token of the agent's account. It lasts while the object does, if there is one.
 func RequestToken(ctx context.Context, client rest.Interface, namespace string, object *authenticationv1.BoundObjectReference) (string, error) {
-	body, err := json.Marshal(authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{BoundObjectRef: object}})
+	return requestToken(ctx, client, namespace, authenticationv1.TokenRequestSpec{BoundObjectRef: object})
+}
+
+func requestToken(ctx context.Context, client rest.Interface, namespace string, spec authenticationv1.TokenRequestSpec) (string, error) {
+	body, err := json.Marshal(authenticationv1.TokenRequest{Spec: spec})
 	if err != nil {
 		return "", err
 	}
