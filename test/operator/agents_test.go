@@ -175,8 +175,7 @@ func TestTheAgentsPodShowsWhatTheStateCannot(t *testing.T) {
 	})
 
 	n.Edit(func(n *corev1.Node) { n.Labels[corev1.LabelOSStable] = "linux" })
-	awaitAgentPod(t, n.Name)
-	pod := kubectl(t, "get", "pods", "-n", rig.Namespace, "-l", "app.kubernetes.io/name=taintd", "--field-selector", "spec.nodeName="+n.Name, "-o", "name")
+	pod := awaitAgentPod(t, n.Name)
 	source := kubectl(t, "get", pod, "-n", rig.Namespace, "-o", `jsonpath={.spec.containers[0].env[?(@.name=="POD_APP_NAME")].valueFrom.fieldRef.fieldPath}`)
 	equal(t, "the source of POD_APP_NAME", source, "metadata.labels['app.kubernetes.io/name']")
 	const backOff = `"state":{"waiting":{"reason":"CrashLoopBackOff"}},`

@@ -64,7 +64,6 @@ func TestExplainAgreesWithStatusDuringACountdown(t *testing.T) {
 func TestExplainForetellsADrain(t *testing.T) {
 	t.Parallel()
 	const drainAfter = needsReboot + "repair: {drain: {enabled: true, after: 1h, waitFor: finish=first}}\n"
-	kubectl(t, "apply", "-f", "../../deploy/drain-policy.yaml")
 	_, n, a := sick(t, "foretold", "foretold", drainAfter)
 	n.Await(noSchedule)
 	bindReady(t, "foretold", "foretold-db", n.Name)

@@ -22,7 +22,7 @@ import (
 	"github.com/taintd/taintd/internal/testing/rig"
 )
 
-var plane rig.Rig
+var plane = rig.Rig{DrainRights: true}
 
 // The binary is started hundreds of times, which the race detector would make slow.
 func TestMain(m *testing.M) { os.Exit(rig.Main(m, &plane)) }

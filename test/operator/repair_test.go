@@ -35,7 +35,6 @@ func TestClearEndsAQuarantineThatHasNoFaultBehindIt(t *testing.T) {
 func TestClearFreesTheRepairSlotOfADeadNode(t *testing.T) {
 	t.Parallel()
 	const config = needsReboot + "repair: {drain: {enabled: true, after: 0s}}\nbudget: {noSchedule: 3, repair: 1, poolLabel: team}\n"
-	kubectl(t, "apply", "-f", "../../deploy/drain-policy.yaml")
 	_, holder, agent := sick(t, "mended", "mended", config)
 	holder.Await(noSchedule)
 	// The pod that the agent's token is bound to tolerates every taint, and so holds up the drain.
@@ -64,7 +63,7 @@ func TestClearFreesTheRepairSlotOfADeadNode(t *testing.T) {
 	// The agent answers the request when it returns, and has to wait its turn.
 	equal(t, "the request", holder.Get().Annotations[nodestate.ClearAnnotation], "all")
 	agent.Start()
+	rig.Await(t, "the request", "", func() string { return holder.Get().Annotations[nodestate.ClearAnnotation] })
 	awaitStatus(t, holder.Name, "BudgetExhausted")
-	equal(t, "the request", holder.Get().Annotations[nodestate.ClearAnnotation], "")
 	rig.Contains(t, table(t, "cleanup", "--dry-run", waiter.Name), "2 slots")
 }

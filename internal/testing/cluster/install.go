@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/taintd/taintd/internal/kube"
+	"github.com/taintd/taintd/internal/testing/bounded"
 )
 
 // The agent's namespace and service account in deploy/daemonset.yaml.
@@ -35,12 +36,47 @@ func (c *Cluster) Install(ctx context.Context, manifest string) (token string, e
 		return "", err
 	}
 	// The API server loads policies a moment after they are stored, and in order. This is the last.
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(pollInterval) {
-		if _, err = RequestToken(ctx, client, Namespace, nil); err != nil && strings.Contains(err.Error(), "names no node") {
-			return token, nil
-		}
+	return token, awaitPolicy("taintd-token", func() error {
+		_, err := RequestToken(ctx, client, Namespace, nil)
+		return err
+	})
+}
+
+// InstallDrainPolicy applies deploy/drain-policy.yaml from the given path, after Install, and waits until
+// its rights are in force. Two calls must not overlap, so a suite that shares a cluster calls it once.
+func (c *Cluster) InstallDrainPolicy(ctx context.Context, manifest string) error {
+	if _, err := c.Kubectl(ctx, "apply", "--warnings-as-errors", "-f", manifest); err != nil {
+		return err
 	}
-	return "", fmt.Errorf("the policy taintd-token of %s is not in force; the last request's error: %v", manifest, err) //nolint:errorlint // it may be nil
+	token, err := RequestToken(ctx, c.Client, Namespace, nil)
+	if err != nil {
+		return err
+	}
+	client, err := kube.NewClient(c.As(token))
+	if err != nil {
+		return err
+	}
+	// An Eviction reaches the policy only once RBAC allows it.
+	const eviction = `{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "absent"}}`
+	return awaitPolicy("taintd-eviction", func() error {
+		return client.Post().Namespace(Namespace).Resource("pods").Name("absent").SubResource("eviction").
+			SetHeader("Content-Type", "application/json").Body([]byte(eviction)).Do(ctx).Error()
+	})
+}
+
+// awaitPolicy repeats a request until a policy refuses it because its token names no node.
+func awaitPolicy(policy string, request func() error) error {
+	deadline := time.Now().Add(bounded.Timeout)
+	for {
+		err := request()
+		if err != nil && strings.Contains(err.Error(), "names no node") {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("the policy %s is not in force; the last request's error: %v", policy, err) //nolint:errorlint // it may be nil
+		}
+		time.Sleep(pollInterval)
+	}
 }
 
 // PodToken returns a token such as the DaemonSet's pod on a node has. The Node

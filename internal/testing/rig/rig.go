@@ -25,6 +25,8 @@ type Rig struct {
 	*cluster.Cluster
 	// Options may be set before Main.
 	Options cluster.Options
+	// DrainRights may be set before Main, which then lets the agents evict pods.
+	DrainRights bool
 	// Binary is the agent.
 	Binary string
 	// Token is of the agent's service account, and names no node. See TokenFor.
@@ -43,6 +45,9 @@ func Main(m *testing.M, into *Rig, buildFlags ...string) int {
 	if err == nil {
 		defer into.Stop()
 		into.Token, err = into.Install(ctx, "../../deploy/daemonset.yaml")
+	}
+	if err == nil && into.DrainRights {
+		err = into.InstallDrainPolicy(ctx, "../../deploy/drain-policy.yaml")
 	}
 	if err == nil {
 		into.Binary = filepath.Join(into.Dir, "taintd")
