@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/taintd/taintd/internal/backoff"
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/nodestate"
 )
@@ -63,12 +64,12 @@ func (w *Writer) NewHistoryWriter() *HistoryWriter {
 }
 
 // Submit replaces the change to write. It never blocks.
-func (w *HistoryWriter) Submit(change HistoryChange) {
+func (w *HistoryWriter) Submit(next HistoryChange) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	becamePrompt := change.Prompt && !w.change.Prompt
-	w.change = change
-	if change.isEmpty() {
+	becamePrompt := next.Prompt && !w.change.Prompt
+	w.change = next
+	if next.isEmpty() {
 		w.dueAt = time.Time{}
 		return
 	}
@@ -77,11 +78,11 @@ func (w *HistoryWriter) Submit(change HistoryChange) {
 	}
 
 	delay := lazyHistoryDelay
-	if change.Prompt {
+	if next.Prompt {
 		delay = promptHistoryDelay
 	}
 	w.dueAt = w.Clock.Now().Add(backoff.Jitter(delay))
-	signal(w.wake)
+	change.Signal(w.wake)
 }
 
 // Run writes until ctx ends.

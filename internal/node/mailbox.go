@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/policy"
 )
 
@@ -45,7 +46,7 @@ func (m *mailbox) putPlan(p Plan) {
 		m.interrupt()
 	}
 	m.hurryIfStronger()
-	signal(m.arrived)
+	change.Signal(m.arrived)
 }
 
 // interruptOnlyFor has the attempt under way interrupted only by a plan that
@@ -74,14 +75,14 @@ func (m *mailbox) hurryIfStronger() {
 
 // wake has the Writer take a step with the plan that it has.
 func (m *mailbox) wake() {
-	signal(m.arrived)
+	change.Signal(m.arrived)
 }
 
 func (m *mailbox) putClaimSeen() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.claimSeen = true
-	signal(m.arrived)
+	change.Signal(m.arrived)
 }
 
 func (m *mailbox) takeClaimSeen() bool {
@@ -125,7 +126,7 @@ func (m *mailbox) putStatus(status Status) {
 	defer m.mu.Unlock()
 	if !m.status.equal(status) {
 		m.status = status
-		signal(m.statusChanged)
+		change.Signal(m.statusChanged)
 	}
 }
 
@@ -133,12 +134,4 @@ func (m *mailbox) getStatus() Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.status
-}
-
-// signal wakes the reader of a channel with room for one value, and never blocks.
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/host/kmsg"
@@ -132,18 +133,10 @@ func (r *Runner) SetNodeInfo(info NodeInfo) {
 	previous := r.nodeInfo.Swap(&info)
 	unchanged := maps.Equal(previous.Conditions, info.Conditions) &&
 		maps.Equal(previous.Labels, info.Labels) &&
-		sameError(previous.NodeErr, info.NodeErr)
+		change.SameError(previous.NodeErr, info.NodeErr)
 	if !unchanged {
 		r.wakeWorkers((*worker).isEager)
 	}
-}
-
-// sameError reports whether two errors are both nil, or have the same message.
-func sameError(a, b error) bool {
-	if a == nil || b == nil {
-		return a == nil && b == nil
-	}
-	return a.Error() == b.Error()
 }
 
 // Invalidate drops the findings of the named check, along with the result of any
@@ -228,13 +221,5 @@ func (r *Runner) wakeWorkers(selected func(*worker) bool) {
 		if selected(w) {
 			w.wakeUp()
 		}
-	}
-}
-
-// signal leaves a value in a channel with a buffer of one, and never blocks.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/probes"
 )
@@ -53,7 +54,7 @@ func (r *Runner) newWorker(spec check.Spec) *worker {
 // wakeUp has the worker call its probe without waiting for its period.
 func (w *worker) wakeUp() {
 	w.wakeUps.Add(1)
-	signal(w.wake)
+	change.Signal(w.wake)
 }
 
 func (w *worker) isBuiltIn() bool {
@@ -131,7 +132,7 @@ func (r *Runner) probeOnce(ctx context.Context, w *worker) (stillWaiting bool) {
 		w.lastRun.Succeeded = time.Now()
 	}
 	if !slices.EqualFunc(w.findings, findings, sameOutcome) {
-		signal(r.changed)
+		change.Signal(r.changed)
 	}
 	w.findings = findings
 	return slices.ContainsFunc(findings, isWaiting)

@@ -122,11 +122,3 @@ func (k *Keeper) Run(ctx context.Context) {
 		k.renewLoop(ctx)
 	}
 }
-
-// wake signals a loop without waiting for it. Signals that it has not seen yet count as one.
-func wake(loop chan<- struct{}) {
-	select {
-	case loop <- struct{}{}:
-	default:
-	}
-}

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/taintd/taintd/internal/backoff"
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/credentials"
 )
 
@@ -47,7 +48,7 @@ func (k *Keeper) renewLoop(ctx context.Context) {
 			retryDelays = renewalRetryDelays(renewed)
 		}
 		// A new token is to be saved. After a failure, the file may have a better one.
-		wake(k.syncNeeded)
+		change.Signal(k.syncNeeded)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/taintd/taintd/internal/backoff"
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/credentials"
 )
 
@@ -78,7 +79,7 @@ func (k *Keeper) syncFile(ctx context.Context) (problem string, err error) {
 	if fileHasChanged && k.isBetter(file.Token, inUse) {
 		k.inUse.Store(file.Token)
 		k.Log.Info("the kubeconfig has a new token, which is now in use", "expires", file.Token.Expires)
-		wake(k.tokenReplaced)
+		change.Signal(k.tokenReplaced)
 		return "", nil
 	}
 	if k.DryRun {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/credentials"
 )
 
@@ -54,5 +55,5 @@ func (k *Keeper) onRefused(token *credentials.Token) {
 		message := fmt.Sprintf("%s; no taint can change until an administrator runs `taintd credentials %s` and puts the result at %s", cause, k.Node, k.Path)
 		k.Log.Error(message, "expires", token.Expires)
 	}
-	wake(k.syncNeeded)
+	change.Signal(k.syncNeeded)
 }

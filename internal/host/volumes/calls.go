@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/host/fsworker"
 )
@@ -102,7 +103,7 @@ func (t *callTracker) start() *pendingCall {
 // call's, or one of the two was not fast.
 func (t *callTracker) end(r result) (changed bool) {
 	isFirst := t.last.Ended == 0
-	outcomeChanged := !sameError(t.last.Err, r.err)
+	outcomeChanged := !change.SameError(t.last.Err, r.err)
 	eitherNotFast := t.last.Took > fastCall || r.Took > fastCall
 	// The worker's own timing leaves out any wait before or after the call.
 	replyWasSlow := time.Since(t.started) > slowCall

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/host/devmapper"
 	"github.com/taintd/taintd/internal/host/fsworker"
 )
@@ -123,7 +124,7 @@ func (d *watchedDir) requestMeasurement() {
 // requestStat asks for a stat at once.
 func (d *watchedDir) requestStat() {
 	d.statRequested = true
-	signal(d.watcher.wakeRounds)
+	change.Signal(d.watcher.wakeRounds)
 }
 
 // startStat records that a stat begins, and returns the request that the caller must send.
@@ -173,7 +174,7 @@ func (d *watchedDir) onStatReply(ctx context.Context, call *pendingCall, answer 
 		if r.err == nil && r.identity.readOnly != d.identity.readOnly {
 			w.rereadMounts = true
 		}
-		signal(w.wakeResolver)
+		change.Signal(w.wakeResolver)
 	}
 }
 
@@ -202,7 +203,7 @@ func (d *watchedDir) endStat(ctx context.Context, r result) {
 	}
 	if d.statRequested {
 		// The request came while this stat was running, and still needs one of its own.
-		signal(d.watcher.wakeRounds)
+		change.Signal(d.watcher.wakeRounds)
 	}
 	if r.err == nil {
 		d.startDueWrite(ctx)

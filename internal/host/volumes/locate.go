@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/host/blockdev"
 	"github.com/taintd/taintd/internal/host/fsworker"
 	"github.com/taintd/taintd/internal/host/mounts"
@@ -34,8 +35,8 @@ func (l location) equal(other location) bool {
 	return l.mount == other.mount &&
 		l.ownMount == other.ownMount &&
 		l.stack.Equal(other.stack) &&
-		sameError(l.mountErr, other.mountErr) &&
-		sameError(l.stackErr, other.stackErr)
+		change.SameError(l.mountErr, other.mountErr) &&
+		change.SameError(l.stackErr, other.stackErr)
 }
 
 // stackMayChangeSilently reports whether the stack has to be read every time. md
@@ -195,7 +196,7 @@ func (l *locator) compareHostMounts(identities []fsIdentity) (differs bool) {
 	for _, id := range identities {
 		cached := l.locations[id.dir]
 		current := found[id.dir]
-		if cached.mount != current.mount || !sameError(cached.mountErr, current.mountErr) {
+		if cached.mount != current.mount || !change.SameError(cached.mountErr, current.mountErr) {
 			return true
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/host/devmapper"
 	"github.com/taintd/taintd/internal/host/fsworker"
 )
@@ -34,7 +35,7 @@ func (d *watchedDir) updateMapperDevices() {
 	d.mapperTargets = nil
 	d.mapper = callTracker{}
 	d.mapperDue = true
-	signal(d.watcher.wakeRounds)
+	change.Signal(d.watcher.wakeRounds)
 }
 
 func (d *watchedDir) shouldQueryMapper() bool {

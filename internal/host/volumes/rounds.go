@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/host/fsworker"
 )
@@ -140,7 +141,7 @@ func (w *Watcher) runRound(ctx context.Context, s *schedule) time.Duration {
 			w.rereadMounts = true
 			w.rereadMountsLater = false
 		}
-		signal(w.wakeResolver)
+		change.Signal(w.wakeResolver)
 	}
 	if anyCallSlow {
 		delay = min(delay, boot.UntilNextTick(slowCall))
@@ -155,12 +156,4 @@ func (w *Watcher) runRound(ctx context.Context, s *schedule) time.Duration {
 // began just after one tick is not quite slowCall old at the next.
 func (d *watchedDir) hasSlowCall() bool {
 	return d.stat.age() > slowCall/2 || d.write.age() > slowCall/2
-}
-
-// signal leaves a value in a channel with a buffer of one, and never blocks.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -129,11 +129,3 @@ func Broken(err error) bool {
 	}
 	return false
 }
-
-// sameError reports whether two errors are both nil, or have the same message.
-func sameError(a, b error) bool {
-	if a == nil || b == nil {
-		return a == nil && b == nil
-	}
-	return a.Error() == b.Error()
-}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/testing/hosttest"
 )
@@ -21,7 +22,7 @@ type watching struct {
 func start(t *testing.T, h *hosttest.Host, config Config) watching {
 	news := make(chan struct{}, 1)
 	w := watching{NewWatcher(h.Root, "test"), t, news}
-	w.OnChange(func() { signal(news) })
+	w.OnChange(func() { change.Signal(news) })
 	w.Watch(t.Context(), config)
 	return w
 }

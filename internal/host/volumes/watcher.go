@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/host/fsworker"
 )
 
@@ -141,7 +142,7 @@ func (w *Watcher) MeasureDevice(device string) {
 		w.rereadMountsLater = true
 		if !d.createWouldShowFault() && !d.statRequested && !d.isFlooded() {
 			w.rereadMounts = true
-			signal(w.wakeResolver)
+			change.Signal(w.wakeResolver)
 		}
 		d.requestCreate()
 	}

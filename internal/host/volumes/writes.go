@@ -14,6 +14,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/host/fsworker"
 )
 
@@ -128,7 +129,7 @@ func (d *watchedDir) endWrite(r result) {
 	w := d.watcher
 	// The mount's options and device-mapper may tell more of a new failure, but the
 	// verdict does not wait for them.
-	if r.err != nil && !sameError(d.write.last.Err, r.err) {
+	if r.err != nil && !change.SameError(d.write.last.Err, r.err) {
 		w.rereadMountsLater = true
 		d.mapperDue = true
 	}

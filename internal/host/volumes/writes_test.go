@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/host/fsworker"
 )
 
@@ -69,7 +70,7 @@ func TestACreateShowsAFaultButNoRecovery(t *testing.T) {
 		d := dirsOn("sda").watched[0]
 		d.write.last = Call{Ended: 1, Err: test.before}
 		d.onWriteReply(d.write.start(), fsworker.Create, result{err: test.create})
-		if !sameError(d.write.last.Err, test.want) || d.writeDue != test.wantWriteDue || d.write.pending != nil {
+		if !change.SameError(d.write.last.Err, test.want) || d.writeDue != test.wantWriteDue || d.write.pending != nil {
 			t.Errorf("%s: got %+v, and a write is due: %t", test.name, d.write, d.writeDue)
 		}
 	}

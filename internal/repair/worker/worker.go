@@ -17,6 +17,7 @@ import (
 
 	"github.com/taintd/taintd/internal/backoff"
 	"github.com/taintd/taintd/internal/budget"
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/internal/repair"
@@ -189,8 +190,5 @@ func (w *Worker) finish(job Job, result repair.Result) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.result = result
-	select {
-	case w.changed <- struct{}{}:
-	default:
-	}
+	change.Signal(w.changed)
 }
