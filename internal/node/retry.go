@@ -47,6 +47,8 @@ func isOverload(err error) bool {
 type retry struct {
 	// err is from the last try.
 	err error
+	// failures counts the tries that have failed in a row.
+	failures int
 	// at is the earliest time for the next try.
 	at     time.Time
 	delays retryDelays
@@ -63,6 +65,7 @@ func (r *retry) record(now time.Time, err error) {
 		return
 	}
 	r.err = err
+	r.failures++
 	r.at = now.Add(r.delays.next(err))
 }
 

@@ -20,6 +20,9 @@ const (
 	promptAnswer = time.Second
 	// patienceFactor is how much longer a job may wait once the whole server has proved slow.
 	patienceFactor = 4
+	// overloadTries is how often in a row an overloaded server is asked again for the
+	// slot alone. After that the weaker taint is tried too, in case only Leases are refused.
+	overloadTries = 2
 )
 
 // followBudget takes in the budget's latest answer, and drops what the plan has outdated.
@@ -55,7 +58,7 @@ func (w *Writer) followBudget(ctx context.Context, p Plan) {
 // would be as slow, and a fleet's worth of them would keep the slots from being taken.
 func (w *Writer) onlyLeasesHang(ctx context.Context) bool {
 	running := w.slots.job
-	if w.Clock.Now().Before(running.patienceEnds()) || w.turns.inStorm() {
+	if w.Clock.Now().Before(running.patienceEnds()) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, promptAnswer)
@@ -102,11 +105,11 @@ func (w *Writer) onJobEnded(p Plan, j *job) {
 // onTakeFailed takes in the budget's refusal, or the error that kept it from answering.
 func (w *Writer) onTakeFailed(p Plan, answer *budget.Refusal, err error) {
 	now := w.Clock.Now()
-	if apierrors.IsTooManyRequests(err) && w.refusal == nil {
+	if apierrors.IsTooManyRequests(err) && w.refusal == nil && w.schedule.taints.failures < overloadTries {
 		// The weaker taint is put off too. Its write would go to the same overloaded
 		// server, and be replaced as soon as the slot is taken.
 		w.schedule.taints.record(now, fmt.Errorf("the API server is overloaded: %w", err))
-		w.schedule.taints.postponeTo(w.turns.firstTurn())
+		w.schedule.taints.postponeTo(w.turns.firstTurn(p.Rank))
 		w.schedule.slots.reset()
 		return
 	}
@@ -168,7 +171,7 @@ func (w *Writer) askIfDue(ctx context.Context, now time.Time, p Plan) {
 	if !w.lacksSlot(p) || !due || w.slots.isBusy() {
 		return
 	}
-	w.attempted = p.Taints
+	w.attempted = p.goal()
 	n := p.need()
 	refusals := w.nextRefusal(p, n.effect).count
 	w.slots.start(ctx, jobTake, n, func(ctx context.Context, h *budget.Holder) (*budget.Refusal, error) {
@@ -178,10 +181,6 @@ func (w *Writer) askIfDue(ctx context.Context, now time.Time, p Plan) {
 		return h.Take(ctx, n.request, budget.Effect(n.effect), refusals)
 	})
 	w.slots.job.patience = w.Timing.Fallback
-	if isOverload(w.schedule.taints.err) {
-		// The server has said why it is slow.
-		w.slots.job.patience = slotTimeout
-	}
 }
 
 // retryUnreadableBudget is called when the taints could not be written. If the

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"k8s.io/utils/clock"
+
+	"github.com/taintd/taintd/internal/policy"
 )
 
 const (
@@ -23,15 +25,48 @@ const (
 // So there are two rounds, whose length grows with the cluster, and an agent draws a
 // turn in each. The first round is for slots and taints. The second is for what can
 // wait: Events, the reason of a False condition, and asking again for a slot.
+//
+// The first round has an early part and a late one. A Node that gets a slot costs the
+// server three times as much as one that finds the pool full. So the early part, in
+// which the slots are taken, is the longer one, and has only as many lesser faults as
+// the default budget has slots. Every worse fault has its turn in the early part.
 type stormTurns struct {
 	clock clock.PassiveClock
 
 	mu sync.Mutex
 	// clusterNodes is 0 until the Nodes have been counted.
 	clusterNodes int
-	// first and second are the agent's turns. They are zero before the first storm.
-	first  time.Time
+	// drawn is zero before the first storm.
+	drawn turns
+}
+
+// turns are those of one agent in one storm.
+type turns struct {
+	// The turn in the first round depends on the rank of the Node's fault.
+	fatal  time.Time
+	remedy time.Time
+	lesser time.Time
+
 	second time.Time
+}
+
+// drawTurns draws an agent's turns in rounds that begin at start.
+func drawTurns(start time.Time, clusterNodes int) turns {
+	round := time.Duration(clusterNodes) * turnLength
+	earlyPart := round * 3 / 5
+	early := rand.N(earlyPart)
+	drawn := turns{
+		fatal:  start.Add(early / 2),
+		remedy: start.Add(early),
+		lesser: start.Add(early),
+		// Half a round between the two is for agents that were refused in their first turn.
+		second: start.Add(round + round/2 + rand.N(2*round)),
+	}
+	isLate := rand.N(3) > 0
+	if isLate {
+		drawn.lesser = start.Add(earlyPart + rand.N(round-earlyPart))
+	}
+	return drawn
 }
 
 func (t *stormTurns) setClusterNodes(nodes int) {
@@ -46,26 +81,29 @@ func (t *stormTurns) draw() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := t.clock.Now()
-	if t.clusterNodes == 0 || now.Before(t.second) {
+	if t.clusterNodes == 0 || now.Before(t.drawn.second) {
 		return
 	}
-	start := now.Add(firstRoundDelay)
-	round := time.Duration(t.clusterNodes) * turnLength
-	t.first = start.Add(rand.N(round))
-	// Half a round between the two is for agents that were refused in their first turn.
-	t.second = start.Add(round + round/2 + rand.N(2*round))
+	t.drawn = drawTurns(now.Add(firstRoundDelay), t.clusterNodes)
 }
 
-func (t *stormTurns) firstTurn() time.Time {
+func (t *stormTurns) firstTurn(rank policy.Rank) time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.first
+	switch rank {
+	case policy.RankFatal:
+		return t.drawn.fatal
+	case policy.RankRemedy:
+		return t.drawn.remedy
+	default:
+		return t.drawn.lesser
+	}
 }
 
 func (t *stormTurns) secondTurn() time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.second
+	return t.drawn.second
 }
 
 // inStorm reports whether the agent's second turn is still to come.

@@ -5,33 +5,49 @@ import (
 	"time"
 
 	clocktesting "k8s.io/utils/clock/testing"
+
+	"github.com/taintd/taintd/internal/policy"
 )
 
 func TestALargeFleetSpreadsItsTurnsOverTwoRounds(t *testing.T) {
 	const nodes = 5000
+	const earlyPartEnds = 47 * time.Second
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	inFirstHalf := 0
+	early := 0
 	for range nodes {
-		clock := clocktesting.NewFakePassiveClock(start)
-		turns := stormTurns{clock: clock, clusterNodes: nodes}
+		turns := stormTurns{clock: clocktesting.NewFakePassiveClock(start), clusterNodes: nodes}
 		turns.draw()
-		first := turns.firstTurn().Sub(start)
+		fatal := turns.firstTurn(policy.RankFatal).Sub(start)
+		remedy := turns.firstTurn(policy.RankRemedy).Sub(start)
+		lesser := turns.firstTurn(policy.RankOther).Sub(start)
 		second := turns.secondTurn().Sub(start)
-		if first < 5*time.Second || first >= 75*time.Second || second < 110*time.Second || second >= 250*time.Second {
-			t.Fatalf("the turns come after %s and %s", first, second)
+		if fatal < 5*time.Second || fatal >= 26*time.Second || remedy >= earlyPartEnds || lesser >= 75*time.Second {
+			t.Fatalf("the first turns come after %s, %s and %s", fatal, remedy, lesser)
 		}
-		if first < 40*time.Second {
-			inFirstHalf++
+		if fatal > remedy || remedy > lesser {
+			t.Fatalf("a worse fault comes later: after %s, %s and %s", fatal, remedy, lesser)
 		}
-
-		clock.SetTime(start.Add(first))
-		turns.draw()
-		if again := turns.firstTurn().Sub(start); again != first {
-			t.Fatalf("an agent that is refused in its turn after %s gets another, after %s", first, again)
+		if second < 110*time.Second || second >= 250*time.Second {
+			t.Fatalf("the second turn comes after %s", second)
+		}
+		if lesser < earlyPartEnds {
+			early++
 		}
 	}
-	if inFirstHalf < 2000 || inFirstHalf > 3000 {
-		t.Errorf("%d of %d agents have their turn in the first half of the round", inFirstHalf, nodes)
+	if early < 1400 || early > 1900 {
+		t.Errorf("%d of %d lesser faults have their turn in the early part, want about a third", early, nodes)
+	}
+}
+
+func TestAnAgentThatIsRefusedInItsTurnGetsNoOther(t *testing.T) {
+	clock := clocktesting.NewFakePassiveClock(time.Now())
+	turns := stormTurns{clock: clock, clusterNodes: 5000}
+	turns.draw()
+	first := turns.firstTurn(policy.RankOther)
+	clock.SetTime(first)
+	turns.draw()
+	if again := turns.firstTurn(policy.RankOther); !again.Equal(first) {
+		t.Errorf("the turn has moved by %s", again.Sub(first))
 	}
 }
 

@@ -58,8 +58,8 @@ type Writer struct {
 	slots    *slotWorker
 	schedule *schedule
 	status   Status
-	// attempted has the taints of the plan that was last attempted.
-	attempted []policy.Taint
+	// attempted is from the plan that was last attempted.
+	attempted goal
 	// unconfirmed is a plan whose write got no answer, and may have been stored.
 	unconfirmed *Plan
 	// confirmedKeys are the taint keys of earlier prefixes that the agent may remove.
@@ -192,7 +192,7 @@ func (w *Writer) stepToConfirm(ctx context.Context, plan Plan, key string) (wake
 	if !w.schedule.taints.isDue(w.Clock.Now()) {
 		return w.schedule.taints.at
 	}
-	w.beginAttempt(nil)
+	w.beginAttempt(goal{})
 	if err := w.confirmKey(ctx, plan, key); !errors.Is(err, errOutdated) {
 		w.schedule.taints.record(w.Clock.Now(), err)
 	}
@@ -217,13 +217,13 @@ func (w *Writer) stepInCharge(ctx, interruptible context.Context, plan Plan) (wa
 	switch next {
 	case doCheckPermissions:
 		w.updateStatus(allowed.waiting())
-		w.beginAttempt(plan.Taints)
+		w.beginAttempt(plan.goal())
 		w.checkPermissions(ctx, interruptible, plan)
 		w.endAttempt(result{})
 		return time.Time{}
 	case doWrite:
 		w.updateStatus(allowed.waiting())
-		w.beginAttempt(plan.Taints)
+		w.beginAttempt(plan.goal())
 		outcome := w.write(ctx, interruptible, plan, w.schedule.conditions.isDue(now))
 		w.schedule.recordWrite(w.Clock.Now(), outcome)
 		w.mailbox.dropRetryNow()
@@ -237,12 +237,24 @@ func (w *Writer) stepInCharge(ctx, interruptible context.Context, plan Plan) (wa
 	return w.schedule.nextChange(now, append(w.slotDeadlines(), w.store.retryAt, w.gateRefusal.retryAt)...)
 }
 
+// A goal is what an attempt set out to write.
+type goal struct {
+	taints []policy.Taint
+	rank   policy.Rank
+}
+
+func (p Plan) goal() goal {
+	return goal{taints: p.Taints, rank: p.Rank}
+}
+
 // skipNeedlessDelay keeps other taints from waiting out the delay of the write that
-// failed before them. An overloaded server is troubled early only for a removal.
+// failed before them. An overloaded server is troubled early only for a removal,
+// or for a fault that is worse than the one it refused.
 func (w *Writer) skipNeedlessDelay(plan Plan) {
-	weaker := policy.Weakens(w.attempted, plan.Taints)
-	stronger := len(strongTaintsNotIn(plan.Taints, w.attempted)) > 0
-	if weaker || (stronger && !isOverload(w.schedule.taints.err)) {
+	weaker := policy.Weakens(w.attempted.taints, plan.Taints)
+	stronger := len(strongTaintsNotIn(plan.Taints, w.attempted.taints)) > 0
+	worse := plan.Rank > w.attempted.rank
+	if weaker || worse || (stronger && !isOverload(w.schedule.taints.err)) {
 		w.schedule.taints.skipDelay()
 	}
 }
@@ -304,8 +316,8 @@ func (w *Writer) updateStatus(waiting []nodestate.Wait) {
 }
 
 // beginAttempt publishes the status first, since the attempt may take a minute.
-func (w *Writer) beginAttempt(taints []policy.Taint) {
-	w.attempted = taints
+func (w *Writer) beginAttempt(attempted goal) {
+	w.attempted = attempted
 	w.mailbox.putStatus(w.status)
 }
 

@@ -47,6 +47,18 @@ func isAboutLeases(kind string) bool {
 	return strings.Contains(kind, "lease")
 }
 
+// awaitWeakerTaint is for a Writer whose Leases have hung for long enough.
+func (d *driver) awaitWeakerTaint() {
+	d.t.Helper()
+	d.driveUntil("the weaker taint", func(s node.Status) bool {
+		if s.Waiting == nil && hasProblem(s) {
+			// On a busy machine the Node may not have been read promptly. The writer tries again later.
+			d.clock.Step(time.Second)
+		}
+		return hasTaint(diskPreferred)(s)
+	})
+}
+
 func TestWarningsThatFlapDoNotKeepAFaultFromItsSlot(t *testing.T) {
 	t.Parallel()
 	d := newHost(t, "a").startWriter()
@@ -98,13 +110,7 @@ func TestLeasesThatHangDelayOnlyTheSlot(t *testing.T) {
 			}
 
 			d.passTime(budget.DefaultTiming().Fallback)
-			d.driveUntil("the weaker taint", func(s node.Status) bool {
-				if s.Waiting == nil && len(s.Problems) > 0 {
-					// On a busy machine the Node may not have been read promptly. The writer tries again later.
-					d.clock.Step(time.Second)
-				}
-				return hasTaint(diskPreferred)(s)
-			})
+			d.awaitWeakerTaint()
 			rig.Contains(t, strings.Join(d.writer.Status().Problems, ";"), "has not answered the budget's requests for Leases")
 			letThrough()
 			d.awaitTaints(diskClosed)
@@ -120,7 +126,7 @@ func TestAServerThatIsSlowAsAWholeIsSparedTheWeakerTaint(t *testing.T) {
 	d.want(policy.NoSchedule)
 	d.awaitRequest("POST lease")
 	d.passTime(budget.DefaultTiming().Fallback)
-	d.driveUntil("the problem", func(s node.Status) bool { return len(s.Problems) > 0 })
+	d.driveUntil("the problem", hasProblem)
 	letThrough()
 	d.awaitTaints(diskClosed)
 	d.wantRequests("a slow server", "POST lease", "GET node", "LIST leases", "PATCH node", "PATCH status")

@@ -18,7 +18,7 @@ func TestAfterAnOverloadTheTaintGoesFirstAndEventsWait(t *testing.T) {
 	d := newHost(t, "a").startWriter()
 	d.proxy.Once("POST lease", rig.Fate{Busy: true})
 	d.want(policy.NoSchedule)
-	d.driveUntil("the overload", func(s node.Status) bool { return len(s.Problems) > 0 })
+	d.driveUntil("the overload", hasProblem)
 
 	// RetryNow ends the wait for the first turn, and leaves the clock before the second.
 	d.writer.RetryNow()
@@ -29,6 +29,61 @@ func TestAfterAnOverloadTheTaintGoesFirstAndEventsWait(t *testing.T) {
 	}
 	d.clock.Step(time.Minute)
 	d.awaitRequest("POST events")
+}
+
+// refuseSlots answers each request to create a slot as an overloaded server does.
+func (h *host) refuseSlots() {
+	h.proxy.SetRule(func(r rig.Request) rig.Fate { return rig.Fate{Busy: r.Kind == "POST lease"} })
+}
+
+func hasProblem(s node.Status) bool {
+	return len(s.Problems) > 0
+}
+
+func TestLeasesThatHangAfterAnOverloadDelayOnlyTheSlot(t *testing.T) {
+	t.Parallel()
+	d := newHost(t, "a").startWriter()
+	d.refuseSlots()
+	d.want(policy.NoSchedule)
+	d.driveUntil("the overload", hasProblem)
+
+	letThrough := d.hang(isAboutLeases)
+	d.skipRequests()
+	d.writer.RetryNow()
+	d.awaitRequest("POST lease")
+	// The clock stays before the agent's second turn.
+	d.passTime(budget.DefaultTiming().Fallback)
+	d.awaitRequest("GET node")
+	d.awaitWeakerTaint()
+	letThrough()
+	d.awaitTaints(diskClosed)
+}
+
+func TestAServerThatRefusesOnlyLeasesGetsTheWeakerTaint(t *testing.T) {
+	t.Parallel()
+	d := newHost(t, "a").startWriter()
+	d.refuseSlots()
+	d.want(policy.NoSchedule)
+	began := d.clock.Now()
+	d.driveUntil("the weaker taint", func(s node.Status) bool {
+		if d.clock.HasWaiters() && d.clock.Since(began) < time.Minute {
+			d.clock.Step(500 * time.Millisecond)
+		}
+		return hasTaint(diskPreferred)(s)
+	})
+}
+
+func TestAFaultThatGrowsWorseDoesNotWaitForTheTurnOfALesserOne(t *testing.T) {
+	t.Parallel()
+	d := newHost(t, "a").startWriter()
+	d.proxy.Once("POST lease", rig.Fate{Busy: true})
+	d.wantRanked(policy.RankOther)
+	d.driveUntil("the overload", hasProblem)
+	d.wantRequests("the lesser fault", "POST lease")
+
+	// The clock stands still.
+	d.wantRanked(policy.RankFatal)
+	d.driveUntil("the taint", hasTaint(diskClosed))
 }
 
 func TestInAStormOnlyALesserFaultsFirstTryDoesWithoutTheList(t *testing.T) {
