@@ -57,7 +57,8 @@ func withValue[T any](op, path string, value T) Operation {
 
 // KeyPath returns the path of one key in the map at a path.
 func KeyPath(path, key string) string {
-	return path + "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(key)
+	escaped := strings.ReplaceAll(key, "~", "~0")
+	return path + "/" + strings.ReplaceAll(escaped, "/", "~1")
 }
 
 // TestKeys fails the patch unless each key of the map at a path is as in have,

@@ -56,11 +56,8 @@ func Step(cfg Config, prev State, in Input) (State, Verdict) {
 	state := prev.copyForBoot(in.Boot)
 	state.followMovedChecks(cfg, in.Findings)
 
-	var verdict Verdict
-	tracks := advanceTracks(cfg, state.Tracks, in)
-	for _, track := range tracks[:len(in.Findings)] {
-		verdict.Findings = append(verdict.Findings, track.finding)
-	}
+	tracks, findings := advanceTracks(cfg, state.Tracks, in)
+	verdict := Verdict{Findings: findings}
 	verdict.Reported = !slices.ContainsFunc(verdict.Findings, isAwaited)
 	verdict.Settled = verdict.Reported && !slices.ContainsFunc(tracks, delaysNoSchedule)
 
@@ -68,6 +65,7 @@ func Step(cfg Config, prev State, in Input) (State, Verdict) {
 	slices.SortFunc(tracks, compareTracks)
 	state.Tracks = tracksToStore(tracks)
 	limitUnconfirmed(tracks, in.Applied)
+	tracks = slices.DeleteFunc(tracks, holdsNoFault)
 
 	// Wanted comes first, since both decisions start from the previous step's groups.
 	enforced := enforcedTracks(tracks)
@@ -79,23 +77,28 @@ func Step(cfg Config, prev State, in Input) (State, Verdict) {
 	return state, verdict
 }
 
-// advanceTracks moves every track forward to in.Now. The result starts with one
-// track for each of in.Findings, in their order. The stored tracks that have no
-// finding come after those.
-func advanceTracks(cfg Config, stored []Track, in Input) []trackStatus {
+// advanceTracks moves every track forward to in.Now. It returns the tracks, and in.Findings
+// as the tracks have judged them. Most subjects are healthy and have nothing to
+// remember. Their tracks could decide nothing, and are left out.
+func advanceTracks(cfg Config, stored []Track, in Input) ([]trackStatus, []probes.Finding) {
 	withoutFinding := map[trackKey]Track{}
 	for _, track := range stored {
 		withoutFinding[track.key()] = track
 	}
 
-	var tracks []trackStatus
-	for _, finding := range in.Findings {
+	tracks := make([]trackStatus, 0, len(stored))
+	judged := slices.Clone(in.Findings)
+	for i, finding := range in.Findings {
 		key := keyOf(finding)
 		track := withoutFinding[key]
 		delete(withoutFinding, key)
 		track.Check = finding.Check
 		track.Subject = finding.Subject
-		tracks = append(tracks, advance(cfg, track, finding, in))
+		advanced := advance(cfg, track, finding, in)
+		judged[i] = advanced.finding
+		if !advanced.empty() || advanced.finding.Status >= probes.Warning {
+			tracks = append(tracks, advanced)
+		}
 	}
 
 	for _, track := range stored {
@@ -113,7 +116,7 @@ func advanceTracks(cfg Config, stored []Track, in Input) []trackStatus {
 		}
 		tracks = append(tracks, advance(cfg, track, finding, in))
 	}
-	return tracks
+	return tracks, judged
 }
 
 // placeholder makes up a finding for a track that has none. A subject that is
@@ -165,6 +168,11 @@ func delaysNoSchedule(track trackStatus) bool {
 		return false
 	}
 	return track.finding.Status >= probes.Critical && track.Held < probes.Critical
+}
+
+// holdsNoFault reports whether the track plays no part in the taints.
+func holdsNoFault(track trackStatus) bool {
+	return track.Held < probes.Warning
 }
 
 // tracksToStore returns the tracks that have something to remember.

@@ -6,6 +6,7 @@ package runner
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -163,15 +164,15 @@ func (r *Runner) Changed() <-chan struct{} {
 func (r *Runner) Findings() []probes.Finding {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var findings []probes.Finding
+	var byCheck [][]probes.Finding
 	for _, w := range r.enabledWorkers() {
 		current := w.currentFindings()
 		if w.definition.Event {
 			current = withoutVerdict(current)
 		}
-		findings = append(findings, current...)
+		byCheck = append(byCheck, current)
 	}
-	return findings
+	return slices.Concat(byCheck...)
 }
 
 // A Run tells how a check's probe has been doing.

@@ -18,6 +18,9 @@ const ellipsis = "..."
 // hide, so that the result is one printable line. A string with nothing to
 // escape comes back as it is.
 func Plain(s string) string {
+	if !strings.ContainsFunc(s, mayNeedEscape) {
+		return s
+	}
 	var plain strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
@@ -34,6 +37,11 @@ func Plain(s string) string {
 		s = s[size:]
 	}
 	return plain.String()
+}
+
+// mayNeedEscape is false for printable ASCII, which is nearly all text.
+func mayNeedEscape(r rune) bool {
+	return r < ' ' || r > '~'
 }
 
 // Cut shortens s to at most limit bytes, and ends it with "..." if it was too
