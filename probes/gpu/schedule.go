@@ -19,6 +19,9 @@ const (
 	// minPollInterval is the least time from the start of one poll to a poll that
 	// the kernel log triggers.
 	minPollInterval = time.Second
+	// taintHeadStart is the time from a line that taints the node to the poll that it
+	// triggers. To start the child takes milliseconds of the agent's one processor.
+	taintHeadStart = 100 * time.Millisecond
 	// firstRetryDelay follows the first poll that fails, as when the driver is not
 	// there yet. The delay doubles with each further failure.
 	firstRetryDelay = 2 * time.Second
@@ -44,6 +47,8 @@ type schedule struct {
 	logPosition uint64
 	// triggered is true if a kernel line has called for a poll that has not started yet.
 	triggered bool
+	// triggeredFor is the earliest time for that poll.
+	triggeredFor time.Duration
 	// triggeredAt has when each sort of line last triggered a poll.
 	triggeredAt map[seriesKey]time.Duration
 }
@@ -51,7 +56,7 @@ type schedule struct {
 // nextPollAt returns when the next poll is due, which may be in the past.
 func (s *schedule) nextPollAt() time.Duration {
 	if s.triggered && !s.lastPollHung {
-		return s.startedAt + minPollInterval
+		return max(s.triggeredFor, s.startedAt+minPollInterval)
 	}
 	return s.endedAt + s.delay
 }
@@ -161,6 +166,9 @@ func (s *schedule) tryTrigger(key seriesKey, settings check.GPUSettings, now tim
 		s.triggeredAt = map[seriesKey]time.Duration{}
 	}
 	s.triggeredAt[key] = now
+	if !s.triggered && key.taintsAtOnce(settings) {
+		s.triggeredFor = now + taintHeadStart
+	}
 	s.triggered = true
 	return true
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/host/nvidia"
 )
 
@@ -39,4 +40,26 @@ func TestTheDelayAfterAFailedPollDoublesUpToTheInterval(t *testing.T) {
 	want(failed, 2, 4)
 	s.reset()
 	want(failed, 2)
+}
+
+func TestOnlyALineThatTaintsPutsOffThePollThatItTriggers(t *testing.T) {
+	const now = time.Minute
+	fatal := seriesKey{kind: kindXid, code: 48}
+	harmless := seriesKey{kind: kindXid, code: 31}
+	for _, line := range []seriesKey{harmless, {kind: kindModuleLoaded}} {
+		var s schedule
+		s.tryTrigger(line, check.GPUSettings{}, now)
+		s.tryTrigger(fatal, check.GPUSettings{}, now)
+		if at := s.nextPollAt(); at > now {
+			t.Errorf("after %+v the poll waits for %s", line, at-now)
+		}
+	}
+
+	var s schedule
+	s.tryTrigger(fatal, check.GPUSettings{}, now)
+	// More lines do not put it off further.
+	s.tryTrigger(seriesKey{kind: kindXid, code: xidFellOffBus}, check.GPUSettings{}, now+taintHeadStart/2)
+	if wait := s.nextPollAt() - now; wait != taintHeadStart {
+		t.Errorf("after a fatal Xid the poll waits for %s, want %s", wait, taintHeadStart)
+	}
 }

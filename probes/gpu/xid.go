@@ -197,7 +197,7 @@ func (p *xidProbe) judgeDevice(s *snapshot, address string, tallies []kmsg.Tally
 	if d.isNVSwitch {
 		samples = append(samples, probes.Sample{Name: check.NVSwitchMetric, Value: 1})
 	} else {
-		samples = withFaultCodes(samples, settings)
+		samples = p.counter.withFaultCodes(samples, settings)
 	}
 
 	f := check.Healthy("%s", summary)

@@ -167,6 +167,13 @@ func (k seriesKey) rule(settings check.GPUSettings) check.XidRule {
 	return k.defaultRule()
 }
 
+// taintsAtOnce reports whether a single line of the series is a critical fault.
+func (k seriesKey) taintsAtOnce(settings check.GPUSettings) bool {
+	rule := k.rule(settings)
+	isCritical := rule.Class != check.XidIgnore && rule.Class != check.XidWarn
+	return k.isError() && isCritical && rule.Count == 1
+}
+
 func (k seriesKey) defaultRule() check.XidRule {
 	switch {
 	case k.kind == kindFatalSXid:
