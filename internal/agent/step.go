@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"runtime"
 	"time"
 
 	"github.com/taintd/taintd/internal/check"
@@ -135,5 +136,7 @@ func (a *Agent) informProbes() {
 func (a *Agent) submitPlan(now moment) {
 	if a.Writer != nil {
 		a.Writer.Submit(a.plan(now))
+		// The agent has one processor, and the writer's request is more urgent than the rest of the step.
+		runtime.Gosched()
 	}
 }

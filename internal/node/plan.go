@@ -177,8 +177,10 @@ func (p Plan) state() nodestate.State {
 // isUrgent reports whether the plan changes taints, answers an operator, or stores what a repair waits for.
 func (p Plan) isUrgent() bool {
 	answersOperator := p.Cleared || p.Resumed || p.Paused != p.Stored.ReportsPause()
-	repairWaits := p.Repair.Serial != p.Stored.Repair.Serial && p.changesState()
-	return answersOperator || repairWaits || !p.taintsAreOn(p.Node)
+	if answersOperator || !p.taintsAreOn(p.Node) {
+		return true
+	}
+	return p.Repair.Serial != p.Stored.Repair.Serial && p.changesState()
 }
 
 func (p Plan) changesState() bool {

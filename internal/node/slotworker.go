@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"net/http/httptrace"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -84,6 +85,8 @@ func (s *slotWorker) start(ctx context.Context, kind jobKind, n need, work func(
 		defer cancel()
 		j.answer, j.err = work(ctx, s.holder)
 	}()
+	// The agent has one processor. The Writer can finish its step while the request is on its way.
+	runtime.Gosched()
 }
 
 // collect returns the job that has ended since the last call, or nil.
