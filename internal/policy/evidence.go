@@ -134,7 +134,7 @@ func thresholdFor(evidence probes.Evidence, level probes.Status) int64 {
 // hold that they give, and true.
 func countEvents(evidence probes.Evidence, level probes.Status, resolvedUpTo uint64, now time.Duration) (Hold, bool) {
 	threshold := thresholdFor(evidence, level)
-	if threshold <= 0 {
+	if threshold <= 0 || len(evidence.Events) == 0 {
 		return Hold{}, false
 	}
 	hasWindow := evidence.Window != 0

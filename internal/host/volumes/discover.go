@@ -71,7 +71,7 @@ func discover(all []candidate, isFaulty func(path string) bool) []Volume {
 		}
 	}
 
-	var reported []Volume
+	reported := make([]Volume, 0, len(all))
 	for _, c := range all {
 		// One directory is enough to report the fault of a whole filesystem.
 		if !covered[c.Mount.ID] && c.isLikelyInUse(all, isFaulty) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/internal/policy"
@@ -16,21 +17,14 @@ import (
 
 // A collector turns a Snapshot into metrics.
 type collector struct {
-	// snapshot is that of the scrape under way.
-	snapshot    *Snapshot
 	tokenExpiry func() time.Time
 	// help has the help text of each value that findings carry.
 	help map[string]string
 }
 
-// Describe implements prometheus.Collector. It describes nothing, since the set
-// of metrics follows the findings.
-func (c *collector) Describe(chan<- *prometheus.Desc) {}
-
-// Collect implements prometheus.Collector.
-func (c *collector) Collect(metrics chan<- prometheus.Metric) {
-	out := sink(metrics)
-	s := c.snapshot
+// collect returns the metrics of a Snapshot.
+func (c *collector) collect(s *Snapshot) []*dto.MetricFamily {
+	out := newSink()
 	for _, finding := range s.Status.Findings {
 		c.collectFinding(out, finding)
 	}
@@ -49,25 +43,26 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 	if c.tokenExpiry != nil {
 		out.gauge("token_expiry_timestamp_seconds", "When the token in the kubeconfig expires.", float64(c.tokenExpiry().Unix()), nil)
 	}
+	return out.families()
 }
 
 // collectFinding sends a finding's status, and the values that it has measured.
-func (c *collector) collectFinding(out sink, f probes.Finding) {
+func (c *collector) collectFinding(out *sink, f probes.Finding) {
 	for status := probes.Skipped; status <= probes.Fatal; status++ {
 		labels := prometheus.Labels{"check": f.Check, "subject": f.Subject, "status": status.String()}
 		out.gauge("check_status", "1 for the present status of a check's subject, 0 for the others.", oneIf(status == f.Status), labels)
 	}
 	for _, sample := range samplesOf(f) {
-		kind := prometheus.GaugeValue
 		if isCounter(sample.Name) {
-			kind = prometheus.CounterValue
+			out.counter(sample.Name, c.help[sample.Name], sample.Value, sample.Labels)
+		} else {
+			out.gauge(sample.Name, c.help[sample.Name], sample.Value, sample.Labels)
 		}
-		out.send(kind, sample.Name, c.help[sample.Name], sample.Value, sample.Labels)
 	}
 }
 
 // collectAdvisory sends one series for each check that is advisory.
-func collectAdvisory(out sink, findings []probes.Finding) {
+func collectAdvisory(out *sink, findings []probes.Finding) {
 	const help = "1 for each check that only observes because it has yet to be given a mode."
 	sent := map[string]bool{}
 	for _, finding := range findings {
@@ -97,7 +92,7 @@ func isCounter(name string) bool {
 	return strings.HasSuffix(name, "_total")
 }
 
-func collectRun(out sink, run runner.Run) {
+func collectRun(out *sink, run runner.Run) {
 	labels := prometheus.Labels{"check": run.Check}
 	out.gauge("check_duration_seconds", "Time that the check's latest probe took.", run.Took.Seconds(), labels)
 	var succeeded int64
@@ -107,7 +102,7 @@ func collectRun(out sink, run runner.Run) {
 	out.gauge("check_last_success_timestamp_seconds", "When the check last had no unknown finding, or 0.", float64(succeeded), labels)
 }
 
-func collectTaints(out sink, s *Snapshot) {
+func collectTaints(out *sink, s *Snapshot) {
 	send := func(state string, taints []policy.Taint) {
 		for _, t := range taints {
 			labels := prometheus.Labels{"group": t.Group, "effect": string(t.Effect), "reason": t.Reason, "state": state}
@@ -136,7 +131,7 @@ func markDrill(labels prometheus.Labels, isDrill bool) prometheus.Labels {
 }
 
 // collectUpcoming sends the slots that the Node has or waits for, and the time of an eviction.
-func collectUpcoming(out sink, s *Snapshot) {
+func collectUpcoming(out *sink, s *Snapshot) {
 	const waitingHelp = "1 while the budget holds back an effect."
 	var slots float64
 	for _, effect := range []policy.Effect{policy.NoSchedule, policy.NoExecute} {
@@ -161,7 +156,7 @@ func collectUpcoming(out sink, s *Snapshot) {
 	}
 }
 
-func collectAgent(out sink, s *Snapshot) {
+func collectAgent(out *sink, s *Snapshot) {
 	out.gauge("build_info", "The agent's version.", 1, prometheus.Labels{"version": s.Status.Version})
 	if s.Pool != "" {
 		out.gauge("pool_info", "The pool of the budget that the Node is in.", 1, prometheus.Labels{"budget_pool": s.Pool})
@@ -174,33 +169,5 @@ func collectAgent(out sink, s *Snapshot) {
 	out.flag("config_last_reload_successful", "0 while the configuration file is bad and an older one is in force.", s.Status.ConfigError == "")
 	out.flag("kernel_log_readable", "1 while the kernel log is being followed.", s.LogReadable)
 	const lostHelp = "Records that the kernel overwrote before they were read."
-	out.send(prometheus.CounterValue, "kernel_log_lost_records_total", lostHelp, float64(s.LogLost), nil)
-}
-
-// A sink takes the metrics of one scrape.
-type sink chan<- prometheus.Metric
-
-// send turns a metric that Prometheus would refuse into an error of this scrape, which goes on.
-func (s sink) send(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
-	desc := prometheus.NewDesc(prefix+name, help, nil, labels)
-	metric, err := prometheus.NewConstMetric(desc, kind, value)
-	if err != nil {
-		metric = prometheus.NewInvalidMetric(desc, err)
-	}
-	s <- metric
-}
-
-func (s sink) gauge(name, help string, value float64, labels prometheus.Labels) {
-	s.send(prometheus.GaugeValue, name, help, value, labels)
-}
-
-func (s sink) flag(name, help string, set bool) {
-	s.gauge(name, help, oneIf(set), nil)
-}
-
-func oneIf(condition bool) float64 {
-	if condition {
-		return 1
-	}
-	return 0
+	out.counter("kernel_log_lost_records_total", lostHelp, float64(s.LogLost), nil)
 }

@@ -12,11 +12,11 @@ type EventCheck struct {
 }
 
 // collectEventChecks sends a counter for every such check, also one that has seen nothing yet.
-func collectEventChecks(out sink, checks []EventCheck) {
+func collectEventChecks(out *sink, checks []EventCheck) {
 	for _, c := range checks {
 		labels := prometheus.Labels{"check": c.Check}
 		const totalHelp = "Occurrences that a custom check with the status event has seen."
-		out.send(prometheus.CounterValue, "check_events_total", totalHelp, float64(c.Total), labels)
+		out.counter("check_events_total", totalHelp, float64(c.Total), labels)
 		out.gauge("check_event_active", "1 while the trouble that such a check looks for lasts.", oneIf(c.Active), labels)
 	}
 }

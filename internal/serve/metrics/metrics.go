@@ -75,7 +75,6 @@ func newHandler(o Options, now func() time.Time) http.Handler {
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		own,
 		o.Counters.actions,
 		o.Counters.apiErrors,
 		o.Counters.drills,

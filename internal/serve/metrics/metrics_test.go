@@ -109,7 +109,24 @@ func TestCountersStartAtZero(t *testing.T) {
 func TestOneBadSeriesDoesNotSpoilTheScrape(t *testing.T) {
 	s := &Snapshot{Locked: true}
 	s.Status.Findings = []probes.Finding{{Check: "disk.space", Subject: "not UTF-8: \xff"}}
-	wantLines(t, scrape(t, NewCounters(nil), s), "taintd_executable_locked 1")
+	page := scrape(t, NewCounters(nil), s)
+	wantLines(t, page, "taintd_executable_locked 1")
+	if strings.Contains(page, "not UTF-8") {
+		t.Error("the page has the bad series")
+	}
+}
+
+func TestSeriesAreSortedAndNoneIsRepeated(t *testing.T) {
+	s := &Snapshot{}
+	for i, subject := range []string{"/b", "/a", "/b"} {
+		finding := probes.Finding{Check: "disk.space", Subject: subject, Values: map[string]float64{"disk_free_bytes": float64(i)}}
+		s.Status.Findings = append(s.Status.Findings, finding)
+	}
+	page := scrape(t, NewCounters(nil), s)
+	wantLines(t, page, `taintd_disk_free_bytes{subject="/a"} 1`+"\n"+`taintd_disk_free_bytes{subject="/b"} 0`)
+	if count := strings.Count(page, "taintd_disk_free_bytes{"); count != 2 {
+		t.Errorf("the page has %d series for two subjects", count)
+	}
 }
 
 func TestAnEffectTakesOneSlotForAllGroups(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 // collectRepair sends how a repair is going. It leaves out the message and the
 // names of pods, which have no bound.
-func collectRepair(out sink, status repair.Status) {
+func collectRepair(out *sink, status repair.Status) {
 	// The status has no stage until the agent's first step.
 	present := cmp.Or(status.Stage, repair.InService)
 	// The other stages are sent as 0, so that the last values tell where a dead node was.

@@ -66,8 +66,9 @@ func (g *gatherer) gather(r *http.Request) ([]*dto.MetricFamily, error) {
 	snapshot := g.snapshot()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.own.snapshot = snapshot
 	families, err := g.registry.Gather()
+	families = append(families, g.own.collect(snapshot)...)
+	slices.SortFunc(families, func(a, b *dto.MetricFamily) int { return strings.Compare(a.GetName(), b.GetName()) })
 	if ScraperOf(r) == "" {
 		return families, err
 	}
