@@ -11,6 +11,8 @@ ARCHES ?= amd64 arm64
 CC_amd64 ?= x86_64-linux-gnu-gcc
 CC_arm64 ?= aarch64-linux-gnu-gcc
 PLUGIN_PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
+# OUT is where the builds for each platform go.
+OUT ?= bin
 # The krew manifest says that the plugin's archives are under this URL. None are
 # published, so the default is a name that can never resolve.
 DOWNLOAD_URL ?= https://downloads.invalid/taintd
@@ -29,13 +31,19 @@ INLINED = $(BUSY) github.com/NVIDIA/go-nvml/...
 # linker drops only the large ones, unless the compiler is told to treat all alike.
 API_TYPES = k8s.io/api/... k8s.io/apimachinery/pkg/apis/...
 GCFLAGS = -gcflags=all=-l $(INLINED:%=-gcflags=%=) $(API_TYPES:%='-gcflags=%=-l -d=wrapglobalmapctl=2')
-BUILD = $(GO) build $(GCFLAGS) -ldflags '-s -w -funcalign 4 -X main.stamp=$(VERSION)'
+BUILD = $(GO) build -trimpath $(GCFLAGS) -ldflags '-s -w -funcalign 4 -X main.stamp=$(VERSION)'
 # The kubectl plugin has no C code, and is never locked in memory.
 BUILD_PLUGIN = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)'
 # These are the test packages with the build tag e2e. test/vm has a target of its own.
-E2E ?= $(filter-out test/vm/,$(sort $(dir $(shell grep -lE '^//go:build e2e' test/*/*_test.go))))
+E2E_PACKAGES = $(sort $(dir $(shell grep -lE '^//go:build e2e' test/*/*_test.go)))
+# test/drain comes last, since its API server takes `make prepare` the longest.
+E2E ?= $(filter-out test/vm/ test/drain/,$(E2E_PACKAGES)) test/drain/
+# These start no goroutine, and the race detector makes their property tests ten times as slow.
+PURE = ./internal/config ./internal/policy ./internal/repair
+# `make lint` runs all of go vet.
+TEST = $(GO) test -count=1 -vet=off
 
-.PHONY: build plugin install package package-plugin demo test e2e vm lint fuzz bench docs tools clean
+.PHONY: build plugin install package package-plugin demo test e2e vm lint fuzz bench docs tools prepare clean
 
 build:
 	$(BUILD) -o bin/taintd ./cmd/agent
@@ -55,11 +63,11 @@ install: bin/taintd
 
 # Files in archives get the time of the last commit, so that a build can be repeated.
 package package-plugin: export SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null)
-PACKAGE_PLUGIN = packaging/plugin.sh '$(VERSION)' '$(DOWNLOAD_URL)' bin/plugin dist $(PLUGIN_PLATFORMS)
+PACKAGE_PLUGIN = packaging/plugin.sh '$(VERSION)' '$(DOWNLOAD_URL)' $(OUT)/plugin dist $(PLUGIN_PLATFORMS)
 
 package: build $(ARCHES:%=release-%) $(PLUGIN_PLATFORMS:%=plugin-%)
 	rm -rf dist
-	set -e; for arch in $(ARCHES); do GO='$(GO)' packaging/package.sh '$(VERSION)' $$arch bin/$$arch/taintd bin/taintd dist; done
+	set -e; for arch in $(ARCHES); do GO='$(GO)' packaging/package.sh '$(VERSION)' $$arch $(OUT)/$$arch/taintd bin/taintd dist; done
 	$(PACKAGE_PLUGIN)
 
 # This makes only the plugin's archives and its krew manifest, and needs no C compiler.
@@ -68,12 +76,12 @@ package-plugin: $(PLUGIN_PLATFORMS:%=plugin-%)
 
 # The stem is OS-ARCH. Given a directory, go build names the file, with .exe for Windows.
 plugin-%:
-	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) $(BUILD_PLUGIN) -o bin/plugin/$*/ ./cmd/kubectl-taintd
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) $(BUILD_PLUGIN) -o $(OUT)/plugin/$*/ ./cmd/kubectl-taintd
 
 # The stem is an architecture. The machine's own needs no cross compiler.
 release-%:
 	@command -v $(firstword $(RELEASE_CC)) >/dev/null || { echo "No C compiler for $*: install $(RELEASE_CC), name another with CC_$*, or set ARCHES." >&2; exit 1; }
-	CC='$(RELEASE_CC)' GOOS=linux GOARCH=$* $(BUILD) -trimpath -o bin/$*/taintd ./cmd/agent
+	CC='$(RELEASE_CC)' GOOS=linux GOARCH=$* $(BUILD) -o $(OUT)/$*/taintd ./cmd/agent
 RELEASE_CC = $(if $(filter $*,$(shell $(GO) env GOHOSTARCH)),$(shell $(GO) env CC),$(CC_$*))
 
 demo:
@@ -87,17 +95,23 @@ demo:
 tools:
 	@$(GO) run ./test/tools
 
+# Fills the caches with what e2e, vm and package would otherwise make on first use.
+prepare:
+	$(GO) run ./test/prepare
+	$(MAKE) OUT=bin/prepared $(ARCHES:%=release-%) $(PLUGIN_PLATFORMS:%=plugin-%)
+
 test: tools
-	$(GO) test -race -count=1 -parallel 8 -timeout 15m ./...
+	$(TEST) $(PURE)
+	$(TEST) -race -parallel 8 -timeout 15m $(filter-out $(PURE:.%=github.com/taintd/taintd%),$(shell $(GO) list ./...))
 
 # One package at a time, since each has a control plane and makes faults of its own.
 e2e: tools
-	$(GO) test -tags e2e -count=1 -p 1 -parallel 16 -timeout 20m -v $(E2E:%=./%)
+	$(TEST) -tags e2e -p 1 -parallel 16 -timeout 20m -v $(E2E:%=./%)
 
 # VM picks cases by a regular expression, such as RAID1 or RAID1/linux-6.12. The suite
 # itself limits how many guests are busy at once.
 vm: tools
-	$(GO) test -tags e2e -count=1 -parallel 256 -timeout 1h -v -run '$(value VM)' ./test/vm
+	$(TEST) -tags e2e -parallel 256 -timeout 1h -v -run '$(value VM)' ./test/vm
 
 lint:
 	$(LINT) run ./...
@@ -110,7 +124,7 @@ fuzz:
 
 # BENCH picks rows by a regular expression. See docs/benchmarks.md.
 bench: tools
-	$(GO) test -tags bench -count=1 -timeout 4h -v -run '$(value BENCH)' ./test/bench $(BENCHFLAGS)
+	$(TEST) -tags bench -timeout 4h -v -run '$(value BENCH)' ./test/bench $(BENCHFLAGS)
 
 docs:
 	$(GO) test ./internal/catalog -run TestReference -update

@@ -18,6 +18,12 @@ import (
 // suite is that of the Dockerfile's bases.
 const suite = "bookworm"
 
+// These are the packages of the roots that the tests use, beside the minimal one.
+var (
+	Compiler = []string{"gcc", "libc6-dev", "make"}
+	Systemd  = []string{"systemd", "dbus", "rpm"}
+)
+
 // Root returns a minimal Debian with these packages added. It is in the cache and
 // shared, so overlay or copy it, and never write to it. The first call needs root,
 // debootstrap and Debian's mirror, or the one in $TAINTD_TEST_MIRROR.

@@ -27,7 +27,7 @@ type bases struct{ build, run string }
 
 func findBases(ctx context.Context) (b bases, err error) {
 	if b.run, err = debian.Root(ctx); err == nil {
-		b.build, err = debian.Root(ctx, "gcc", "libc6-dev", "make")
+		b.build, err = debian.Root(ctx, debian.Compiler...)
 	}
 	return b, err
 }
