@@ -49,14 +49,11 @@ func nameTheGate(t *testing.T, plane *rig.Rig) {
 	t.Log("While the policy lacks the key, the gate stays shut, and holds up no taint.")
 	agent := n.NewAgent(host.Root, "checks: {memory.available: {for: 0s}}\nstartupTaint: "+gateKey).Start()
 	n.Await(gate, poolKey+":NoSchedule", lowMemory)
-	rig.Await(t, "/readyz names the cause", true, func() bool {
-		_, body := agent.Get("/readyz")
-		return strings.Contains(body, "cannot remove the startup gate "+gateKey)
-	})
+	agent.AwaitProblem("cannot remove the startup gate " + gateKey)
 
 	t.Log("With the chart's value the same agent opens it.")
 	release(t, plane, "--reuse-values", "--set", "startupTaint="+gateKey)
-	rig.Contains(t, kubectl(t, plane, "get configmap taintd -n taintd -o jsonpath={.data}"), "startupTaint: "+gateKey)
+	rig.Contains(t, plane.MustKubectl(t, "get configmap taintd -n taintd -o jsonpath={.data}"), "startupTaint: "+gateKey)
 	n.Await(poolKey+":NoSchedule", lowMemory)
 	agent.Ready().Stop()
 	wantGateCannotBeAdded(t, plane, n)
@@ -112,7 +109,7 @@ func changeTheGate(t *testing.T, plane *rig.Rig) {
 	t.Log("Once the configuration lists the key, the policy has it, and the agent opens that gate too.")
 	profile := `config.profiles=[{"name": "gpu", "selector": "pool=gpu", "startupTaint": "` + profileKey + `"}]`
 	release(t, plane, "--reuse-values", "--set", "config.formerStartupTaints[0]="+gateKey, "--set-json", profile)
-	rig.Contains(t, kubectl(t, plane, "get validatingadmissionpolicy taintd-node -o jsonpath={.spec.variables}"), gateKey, nextKey, profileKey)
+	rig.Contains(t, plane.MustKubectl(t, "get validatingadmissionpolicy taintd-node -o jsonpath={.spec.variables}"), gateKey, nextKey, profileKey)
 	agent.Configure("startupTaint: " + nextKey + "\nformerStartupTaints: [" + gateKey + "]")
 	n.Await(poolKey + ":NoSchedule")
 	agent.Stop()
@@ -143,6 +140,6 @@ spec:
     metadata: {labels: {k8s-app: kube-proxy}}
     spec: {containers: [{name: kube-proxy, image: registry.invalid/kube-proxy}]}
 `), 0o600))
-	kubectl(t, plane, "apply -f "+manifest)
+	plane.MustKubectl(t, "apply -f "+manifest)
 	rig.Contains(t, taintd(t, plane, "audit", n.Name), `key: "`+gateKey)
 }

@@ -29,21 +29,10 @@ func TestInstalls(t *testing.T) {
 // startPlane starts a cluster with nothing installed, and builds taintd.
 func startPlane(t *testing.T, options cluster.Options) *rig.Rig {
 	t.Helper()
-	binaries, err := cluster.FindBinaries(t.Context())
-	rig.Must(t, err)
-	c, err := options.Start(t.Context(), binaries)
-	rig.Must(t, err)
-	t.Cleanup(c.Stop)
-	plane := &rig.Rig{Cluster: c, Binary: filepath.Join(c.Dir, "taintd")}
+	plane := rig.StartEmpty(t, options)
+	plane.Binary = filepath.Join(plane.Dir, "taintd")
 	rig.Must(t, rig.Build(t.Context(), repository, plane.Binary))
 	return plane
-}
-
-func kubectl(t *testing.T, plane *rig.Rig, command string) string {
-	t.Helper()
-	out, err := plane.Kubectl(t.Context(), strings.Fields(command)...)
-	rig.Must(t, err)
-	return out
 }
 
 func release(t *testing.T, plane *rig.Rig, args ...string) (output string) {
@@ -55,7 +44,7 @@ func release(t *testing.T, plane *rig.Rig, args ...string) (output string) {
 
 // Of five nodes, four never run a pod. The one whose agent is ready must still get the new one.
 func upgradeTheFirstRelease(t *testing.T, plane *rig.Rig) {
-	kubectl(t, plane, "apply -f testdata/first-release.yaml")
+	plane.MustKubectl(t, "apply -f testdata/first-release.yaml")
 	for i := range 5 {
 		n := cluster.NewNode(fmt.Sprint("node-", i))
 		n.Labels[corev1.LabelOSStable] = "linux"
@@ -70,24 +59,24 @@ func upgradeTheFirstRelease(t *testing.T, plane *rig.Rig) {
 	rig.Must(t, plane.Client.Patch(types.StrategicMergePatchType).Namespace(rig.Namespace).Resource("pods").Name(old).SubResource("status").
 		Body([]byte(`{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`)).Do(t.Context()).Error())
 	rig.Await(t, "ready agents", "1", func() string {
-		return kubectl(t, plane, "get daemonset taintd -n taintd -o jsonpath={.status.numberAvailable}")
+		return plane.MustKubectl(t, "get daemonset taintd -n taintd -o jsonpath={.status.numberAvailable}")
 	})
 
-	_, err := plane.Install(t.Context(), "../../deploy/daemonset.yaml")
+	_, err := plane.Install(t.Context(), rig.Manifest)
 	rig.Must(t, err)
 	rig.Await(t, "the old agent is told to go", true, func() bool {
-		return kubectl(t, plane, "get pod "+old+" -n taintd -o jsonpath={.metadata.deletionTimestamp}") != ""
+		return plane.MustKubectl(t, "get pod "+old+" -n taintd -o jsonpath={.metadata.deletionTimestamp}") != ""
 	})
-	if rights := kubectl(t, plane, "get clusterrole taintd -o yaml"); strings.Contains(rights, "- events") {
+	if rights := plane.MustKubectl(t, "get clusterrole taintd -o yaml"); strings.Contains(rights, "- events") {
 		t.Errorf("a right of the first release has stayed:\n%s", rights)
 	}
 }
 
 func takeOver(t *testing.T, plane *rig.Rig) {
 	const identity = "get daemonset taintd -n taintd -o jsonpath={.metadata.uid},{.metadata.generation}"
-	before := kubectl(t, plane, identity)
+	before := plane.MustKubectl(t, identity)
 	release(t, plane, "--take-ownership", "--server-side=false")
-	if after := kubectl(t, plane, identity); after != before {
+	if after := plane.MustKubectl(t, identity); after != before {
 		t.Errorf("the DaemonSet was %s, and is now %s", before, after)
 	}
 }
@@ -107,7 +96,7 @@ func changeThePrefix(t *testing.T, plane *rig.Rig) {
 
 	h.Memory(100<<30, 1<<30)
 	a := n.NewAgent(h.Root, quick+"one.example/").Start()
-	rig.Await(t, "/readyz names the cause", true, func() bool { _, body := a.Get("/readyz"); return strings.Contains(body, "must be in this policy") })
+	a.AwaitProblem("must be in this policy")
 	release(t, plane, "--set", "taintPrefix=one.example/")
 	n.Await(under("one.example/"))
 

@@ -51,12 +51,12 @@ func addTheQuota(t *testing.T, plane *rig.Rig) {
 	n.Labels[corev1.LabelOSStable] = "linux"
 	rig.Must(t, plane.CreateNode(t.Context(), n))
 	nodesWithPods := func() string {
-		return kubectl(t, plane, "get pods -n taintd -o jsonpath={.items[*].spec.nodeName}")
+		return plane.MustKubectl(t, "get pods -n taintd -o jsonpath={.items[*].spec.nodeName}")
 	}
 
 	upgradeArgs := installWithoutQuota(t, plane)
 	rig.Await(t, "the refusal", true, func() bool {
-		messages := kubectl(t, plane, "get events -n taintd -o jsonpath={.items[*].message}")
+		messages := plane.MustKubectl(t, "get events -n taintd -o jsonpath={.items[*].message}")
 		return strings.Contains(messages, "insufficient quota to match these scopes")
 	})
 	if got := nodesWithPods(); got != "" {
@@ -73,7 +73,7 @@ func upgradeWithATypo(t *testing.T, plane *rig.Rig) {
 	if err == nil || !strings.Contains(err.Error(), "'polcy' not allowed") {
 		t.Errorf("got %v, want the typo to be named", err)
 	}
-	rig.Contains(t, kubectl(t, plane, "get configmap taintd -n taintd -o jsonpath={.data}"), "mode: enforce")
+	rig.Contains(t, plane.MustKubectl(t, "get configmap taintd -n taintd -o jsonpath={.data}"), "mode: enforce")
 }
 
 // The API server decides on a right even if it does not serve the resource.
@@ -87,7 +87,7 @@ spec:
   user: system:serviceaccount:taintd:taintd
   resourceAttributes: {namespace: taintd, verb: use, group: security.openshift.io, resource: securitycontextconstraints, name: `+name+`}
 `), 0o600))
-		return kubectl(t, plane, "create -o jsonpath={.status.allowed} -f "+review)
+		return plane.MustKubectl(t, "create -o jsonpath={.status.allowed} -f "+review)
 	}
 	if mayUse("privileged") == "true" {
 		t.Fatal("the right is there by default")

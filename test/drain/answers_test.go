@@ -26,6 +26,7 @@ func (h *host) awaitListed(pods int) {
 
 func TestADisruptionBudgetHoldsItsPodAndNoOther(t *testing.T) {
 	h := newHost(t)
+	h.awaitRights()
 	h.addPod("db")
 	h.addBudget("quorum", "db")
 	h.addPod("web")
@@ -173,6 +174,7 @@ func TestAnOverloadedServerIsLeftAlone(t *testing.T) {
 
 func TestAPauseStopsThePassBeforeTheNextEviction(t *testing.T) {
 	h := newHost(t)
+	h.awaitRights()
 	h.addPod("a")
 	h.addPod("b")
 	h.addPod("c")

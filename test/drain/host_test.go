@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -71,7 +70,7 @@ func newHostOn(t *testing.T, r *rig.Rig, suffix string) *host {
 	h.create("/api/v1/namespaces", `{"metadata": {"name": %q}}`, name)
 	h.create("/api/v1/namespaces/"+name+"/serviceaccounts", `{"metadata": {"name": "default"}}`)
 	h.config = rest.CopyConfig(h.proxy.Config)
-	h.config.BearerToken = r.TokenBoundTo(t, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: name})
+	h.config.BearerToken = r.HostTokenFor(t, name)
 	h.config.QPS = -1
 	h.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateShifter{next, &h.serverAhead} })
 	h.restart()
@@ -198,6 +197,9 @@ func (h *host) addPod(name string, edits ...func(*corev1.Pod)) *corev1.Pod {
 		edit(p)
 	}
 	rig.Must(h.t, h.plane.Client.Post().Namespace(h.name).Resource("pods").Body(p).Do(h.t.Context()).Into(p))
+	// A pass reads the API server's cache. A read at a version waits until the cache has that version.
+	read := h.plane.Client.Get().Namespace(h.name).Resource("pods").Param("resourceVersion", p.ResourceVersion)
+	rig.Await(h.t, "the pod in the API server's cache", nil, func() error { return read.Do(h.t.Context()).Error() })
 	return p
 }
 

@@ -17,7 +17,7 @@ var (
 )
 
 func TestTheAPIServerIsTheNewest(t *testing.T) {
-	rig.Contains(t, kubectl(t, &plane, "get --raw /version"), cluster.NewestVersion)
+	rig.Contains(t, plane.MustKubectl(t, "get --raw /version"), cluster.NewestVersion)
 }
 
 func TestImpersonationReachesNothingButTheNodesPods(t *testing.T) {
@@ -47,12 +47,12 @@ func TestADrainGoesOnThroughAChangeOfItsRights(t *testing.T) {
 	t.Parallel()
 	fresh := newPlane(t)
 	h := newHostOn(t, fresh, "")
-	kubectl(t, fresh, "apply -f "+policyRights)
+	fresh.MustKubectl(t, "apply -f "+policyRights)
 	h.addPod("first")
 	h.await("")
 
 	t.Log("The cluster has been upgraded. The old policies are still there, and do no harm.")
-	kubectl(t, fresh, "apply -f "+impersonationRights)
+	fresh.MustKubectl(t, "apply -f "+impersonationRights)
 	rig.Await(t, "the right to read every pod", false, func() bool { return h.get("", "/api/v1/pods") == nil })
 	h.addPod("second")
 	h.await("")

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/taintd/taintd/internal/testing/cluster"
@@ -14,7 +13,7 @@ import (
 )
 
 const (
-	policyRights        = "../../deploy/drain-policy.yaml"
+	policyRights        = rig.DrainPolicy
 	impersonationRights = "../../deploy/drain.yaml"
 )
 
@@ -51,7 +50,7 @@ func startCluster(ctx context.Context) (*cluster.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.Install(ctx, "../../deploy/daemonset.yaml"); err != nil {
+	if _, err := c.Install(ctx, rig.Manifest); err != nil {
 		c.Stop()
 		return nil, err
 	}
@@ -65,11 +64,4 @@ func newPlane(t *testing.T) *rig.Rig {
 	rig.Must(t, err)
 	t.Cleanup(c.Stop)
 	return &rig.Rig{Cluster: c}
-}
-
-func kubectl(t *testing.T, r *rig.Rig, command string) string {
-	t.Helper()
-	out, err := r.Kubectl(t.Context(), strings.Fields(command)...)
-	rig.Must(t, err)
-	return out
 }

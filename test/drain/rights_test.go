@@ -133,13 +133,13 @@ func TestTheDefaultInstallHasNoRightsOverPods(t *testing.T) {
 	wantMissing(err, "list pods")
 
 	t.Log("Half of the rights are not enough, and the error names the other half.")
-	kubectl(t, fresh, "create clusterrole reader --verb=list --resource=pods")
-	kubectl(t, fresh, "create clusterrolebinding reader --clusterrole=reader --serviceaccount=taintd:taintd")
+	fresh.MustKubectl(t, "create clusterrole reader --verb=list --resource=pods")
+	fresh.MustKubectl(t, "create clusterrolebinding reader --clusterrole=reader --serviceaccount=taintd:taintd")
 	h.awaitListed(1)
 	wantMissing(h.pass(), "create pods/eviction")
 
 	t.Log("Once they are granted, the same Drainer goes on.")
-	kubectl(t, fresh, "apply -f "+rights)
+	fresh.MustKubectl(t, "apply -f "+rights)
 	h.await("")
 	h.wantPods("")
 }

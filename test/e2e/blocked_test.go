@@ -7,7 +7,6 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -16,7 +15,6 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/taintd/taintd/internal/testing/bounded"
 	"github.com/taintd/taintd/internal/testing/cluster"
 	"github.com/taintd/taintd/internal/testing/hosttest"
 	"github.com/taintd/taintd/internal/testing/rig"
@@ -52,13 +50,12 @@ func TestKillingAWorkerThatIsStuckHoldsUpNoOtherDisk(t *testing.T) {
 	n := plane.NewNode(t)
 	a := n.NewAgent("/", fmt.Sprintf(config, frozen.dir, healthy))
 	a.Start().Ready().AwaitFinding("disk.latency", frozen.dir, "ok Healthy")
-	t.Cleanup(func() { _ = bounded.Run(exec.Command("fsfreeze", "-u", frozen.dir)) })
-	run(t, "fsfreeze", "-f", frozen.dir)
+	frozen.freeze()
 	n.Await(noSchedule("Hung"))
 	before := len(n.History())
 
 	rig.Must(t, syscall.Kill(childOf(t, a, "filesystems"), syscall.SIGKILL))
-	_ = os.WriteFile(healthy+"/ballast", make([]byte, 9<<20), 0o600) // fills it
+	fill(t, healthy)
 	a.AwaitFinding("disk.space", healthy, "critical LowSpace")
 	a.AwaitFinding("disk.latency", healthy, "ok Healthy")
 	a.Configure(fmt.Sprintf(config, frozen.dir, added))
@@ -149,6 +146,6 @@ func TestAHungTokenFileHoldsUpNoTaint(t *testing.T) {
 	volume.hangs.Store(true)
 	// client-go keeps a token for 50 s, and these rounds are 2 s apart.
 	a.Rounds("memory.available", 27)
-	_ = os.WriteFile(dir+"/ballast", make([]byte, 9<<20), 0o600) // fills it
+	fill(t, dir)
 	n.Await(noSchedule("LowSpace"))
 }

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,8 +20,7 @@ func TestACaptureOfAFrozenFilesystem(t *testing.T) {
 	config := filepath.Join(dir, "config.yaml")
 	archive := filepath.Join(dir, "capture.tar.gz")
 	rig.Must(t, os.WriteFile(config, []byte(watching(d.dir)), 0o600))
-	t.Cleanup(func() { _ = bounded.Run(exec.Command("fsfreeze", "-u", d.dir)) })
-	run(t, "fsfreeze", "-f", d.dir)
+	d.freeze()
 
 	cmd := loopback.Command(t.Context(), plane.Binary, "capture", "--config", config, "--output", archive)
 	// The process that is stuck on the filesystem must not keep the command's output open.

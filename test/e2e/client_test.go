@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -51,17 +50,10 @@ func TestReadinessNamesAPluginThatHangsWhileItsCredentialIsRefused(t *testing.T)
 	rig.Must(t, os.WriteFile(output, []byte(pluginOutput("lapsed")), 0o600))
 	a := plane.NewNode(t).NewAgent(hosttest.New(t).Server().Root, "")
 	usePlugin(t, a, "cat", output)
-	awaitProblem := func(want string) {
-		t.Helper()
-		rig.Await(t, "/readyz says "+want, true, func() bool {
-			_, body := a.Get("/readyz")
-			return strings.Contains(body, want)
-		})
-	}
 	a.Start()
-	awaitProblem("Unauthorized")
+	a.AwaitProblem("Unauthorized")
 	block(t, output)
-	awaitProblem("no taint can change until the credential plugin gives another: no answer")
+	a.AwaitProblem("no taint can change until the credential plugin gives another: no answer")
 }
 
 func TestAHungCredentialPluginHoldsUpNoTaint(t *testing.T) {
@@ -77,7 +69,7 @@ func TestAHungCredentialPluginHoldsUpNoTaint(t *testing.T) {
 	a.Start().Ready()
 	volume.hangs.Store(true)
 	rig.Await(t, "the start of the plugin hangs", true, func() bool { return volume.waiting.Load() > 0 })
-	_ = os.WriteFile(dir+"/ballast", make([]byte, 9<<20), 0o600) // fills it
+	fill(t, dir)
 	n.Await(noSchedule("LowSpace"))
 	a.Stop()
 }
@@ -95,9 +87,9 @@ func TestAHungTimeZoneFileHoldsUpNoTaint(t *testing.T) {
 	rig.Await(t, "the agent has written", true, func() bool { return n.Get().Annotations[nodestate.StateAnnotation] != "" })
 
 	block(t, zone)
-	_ = os.WriteFile(dir+"/ballast", make([]byte, 9<<20), 0o600) // fills it
+	fill(t, dir)
 	n.Await(noSchedule("LowSpace"))
-	rig.Await(t, "the fault is logged", true, func() bool { return strings.Contains(a.Log(), "LowSpace") })
+	a.AwaitLog("LowSpace")
 	rig.Must(t, os.Remove(dir+"/ballast"))
 	n.Await()
 }

@@ -47,7 +47,7 @@ func TestAHungConfigVolume(t *testing.T) {
 	root.hangs.Store(true)
 	rig.Await(t, "a read of the file hangs", true, func() bool { return root.waiting.Load() > 0 })
 	rig.Must(t, a.Process.Signal(syscall.SIGHUP))
-	_ = os.WriteFile(dir+"/ballast", make([]byte, 9<<20), 0o600) // fills it
+	fill(t, dir)
 	n.Await(noSchedule("LowSpace"))
 	rig.Must(t, os.Remove(dir+"/ballast"))
 	n.Await()

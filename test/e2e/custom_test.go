@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -15,7 +14,6 @@ import (
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/taintd/taintd/internal/testing/bounded"
 	"github.com/taintd/taintd/internal/testing/rig"
 )
 
@@ -51,8 +49,7 @@ func TestCustomChecksThatHangInTheKernel(t *testing.T) {
 	frozen, work := newDisk(t, "ext4"), t.TempDir()
 	script, runs := filepath.Join(work, "script"), filepath.Join(work, "runs")
 	rig.Must(t, os.WriteFile(script, []byte("#!"+interpreter+"\n"), 0o700))
-	t.Cleanup(func() { _ = bounded.Run(exec.Command("fsfreeze", "-u", frozen.dir)) })
-	run(t, "fsfreeze", "-f", frozen.dir)
+	frozen.freeze()
 
 	n := plane.NewNode(t)
 	a := n.NewAgent("/", watching(tmpfs(t, "size=8m"))+fmt.Sprintf(`

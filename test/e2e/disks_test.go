@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -40,6 +42,14 @@ func tmpfs(t *testing.T, options string) string {
 	dir := mountPoint(t)
 	rig.Must(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, options))
 	return dir
+}
+
+// fill leaves no room on a tmpfs of 8 MiB, with a file named ballast.
+func fill(t *testing.T, dir string) {
+	t.Helper()
+	if err := os.WriteFile(dir+"/ballast", make([]byte, 9<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("filling %s gave %v, want ENOSPC", dir, err)
+	}
 }
 
 var attaching sync.Mutex
@@ -91,6 +101,12 @@ func (d *disk) unmount() {
 		}
 		return device.Close()
 	})
+}
+
+// freeze makes every write hang, until the end of the test at the latest.
+func (d *disk) freeze() {
+	d.t.Cleanup(func() { _ = bounded.Run(exec.Command("fsfreeze", "-u", d.dir)) }) // It fails if the test has thawed the disk.
+	run(d.t, "fsfreeze", "-f", d.dir)
 }
 
 func (d *disk) abortExt4() {

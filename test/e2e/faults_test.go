@@ -21,9 +21,7 @@ func TestAFullDisk(t *testing.T) {
 	t.Parallel()
 	dir := tmpfs(t, "size=8m")
 	n, a := watch(t, dir)
-	if err := os.WriteFile(dir+"/ballast", make([]byte, 9<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		t.Fatal(err)
-	}
+	fill(t, dir)
 	n.Await(noSchedule("LowSpace"))
 	rig.Await(t, "the write meets the full disk", true, func() bool { _, body := a.Get("/status"); return strings.Contains(body, "has no room") })
 	a.AwaitFinding("disk.writable", dir, "ok Healthy")

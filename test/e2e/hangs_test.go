@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -17,7 +16,6 @@ import (
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/taintd/taintd/internal/testing/bounded"
 	"github.com/taintd/taintd/internal/testing/rig"
 )
 
@@ -46,7 +44,8 @@ func outlivesHang(t *testing.T, n *rig.Node, a *rig.Agent, dir string, hang func
 	n.Await(noSchedule("Hung"))
 	history := n.History()
 	took := history[len(history)-1].At.Sub(began)
-	if t.Logf("NoSchedule after %s", took.Round(100*time.Millisecond)); took > 45*time.Second {
+	t.Logf("NoSchedule after %s", took.Round(100*time.Millisecond))
+	if took > 45*time.Second {
 		t.Error("that is over 45 s")
 	}
 
@@ -67,8 +66,7 @@ func TestAFrozenFilesystem(t *testing.T) {
 	t.Parallel()
 	d := newDisk(t, "ext4")
 	n, a := watch(t, d.dir)
-	t.Cleanup(func() { _ = bounded.Run(exec.Command("fsfreeze", "-u", d.dir)) })
-	outlivesHang(t, n, a, d.dir, func() { run(t, "fsfreeze", "-f", d.dir) })
+	outlivesHang(t, n, a, d.dir, d.freeze)
 	a.AwaitFinding("disk.space", d.dir, "ok Healthy")
 
 	// Both agents die in the middle of a write.
@@ -141,6 +139,6 @@ func TestAHungDirectoryHoldsUpNoOther(t *testing.T) {
 	n.NewAgent("/", fmt.Sprintf("disk: {discover: false, paths: [%q, %q]}", hung, dir)).Start().Ready()
 	root.hangs.Store(true)
 	rig.Await(t, "a statfs hangs", true, func() bool { return root.waiting.Load() > 0 })
-	_ = os.WriteFile(dir+"/ballast", make([]byte, 9<<20), 0o600) // fills it
+	fill(t, dir)
 	n.Await(noSchedule("LowSpace"))
 }

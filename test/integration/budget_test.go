@@ -26,9 +26,7 @@ func TestANodeThatIsHeldBackSaysSo(t *testing.T) {
 	if len(waiting) != 1 || waiting[0].Reason != budget.Exhausted || n.Condition("MemoryUnhealthy").Status != corev1.ConditionFalse {
 		t.Errorf("/status has %+v, and the condition is %+v", waiting, n.Condition("MemoryUnhealthy"))
 	}
-	rig.Await(t, "the Event", true, func() bool {
-		return strings.Contains(n.Events(), "TaintHeldBack NoSchedule is held back (BudgetExhausted)")
-	})
+	n.AwaitEvents("TaintHeldBack NoSchedule is held back (BudgetExhausted)")
 
 	// Waiting writes nothing, and a restart neither tells of it again nor forgets since when.
 	version := n.Get().ResourceVersion

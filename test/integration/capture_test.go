@@ -7,7 +7,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/taintd/taintd/internal/testing/bounded"
 	"github.com/taintd/taintd/internal/testing/hosttest"
@@ -92,19 +91,16 @@ func TestAReplayThatWaitsForAPipeCanBeInterrupted(t *testing.T) {
 	rig.Must(t, syscall.Mkfifo(pipe, 0o600))
 	cmd := command(t, "check", "--host-root", pipe)
 	rig.Must(t, cmd.Start())
-	stuck := time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() })
-	defer stuck.Stop()
 
 	// Opening the pipe for writing succeeds once taintd has opened it for reading.
-	writer, err := os.OpenFile(pipe, os.O_WRONLY|syscall.O_NONBLOCK, 0)
-	for deadline := time.Now().Add(time.Minute); err != nil && time.Now().Before(deadline); {
-		time.Sleep(10 * time.Millisecond)
+	var writer *os.File
+	rig.Await(t, "open the pipe", nil, func() (err error) {
 		writer, err = os.OpenFile(pipe, os.O_WRONLY|syscall.O_NONBLOCK, 0)
-	}
-	rig.Must(t, err)
+		return err
+	})
 	defer writer.Close()
 	rig.Must(t, cmd.Process.Signal(os.Interrupt))
-	_ = cmd.Wait()
+	_ = bounded.Wait(cmd) // The exit code is checked next.
 	if code := cmd.ProcessState.ExitCode(); code != 3 {
 		t.Errorf("exit %d, want 3", code)
 	}

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/taintd/taintd/internal/testing/cluster"
 	"github.com/taintd/taintd/internal/testing/hosttest"
@@ -12,10 +13,7 @@ import (
 
 func awaitProblem(t *testing.T, a *rig.Agent, words string) {
 	t.Helper()
-	rig.Await(t, "/readyz says "+words, true, func() bool {
-		code, body := a.Get("/readyz")
-		return code == http.StatusServiceUnavailable && strings.Contains(body, words)
-	})
+	a.AwaitProblem(words)
 	if code, _ := a.Get("/healthz"); code != http.StatusOK {
 		t.Errorf("/healthz answers %d", code)
 	}
@@ -42,9 +40,7 @@ func TestAnOutageOfTheAPIServer(t *testing.T) {
 	a.Ready()
 	// The outage was longer than evictAfter, and did not count towards it.
 	n.WantHistory("", noSchedule, noExecute+" "+noSchedule)
-	if history := n.History(); history[2].At.Sub(history[1].At).Seconds() < 3 {
-		t.Errorf("NoExecute came early: %+v", history)
-	}
+	wantEvictionAfter(t, n, 4*time.Second)
 }
 
 func TestAWriteWhoseAnswerIsLost(t *testing.T) {
@@ -83,7 +79,7 @@ func TestCredentialsThatMayNotTaint(t *testing.T) {
 	a.Use(plane.As(plane.KubeletToken))
 	// The host is healthy: the operator must learn of this before the first fault.
 	awaitProblem(t, a.Start(), "these credentials may not change the taints of Node "+n.Name)
-	rig.Await(t, "the log says so", true, func() bool { return strings.Contains(a.Log(), "not the kubelet's") })
+	a.AwaitLog("not the kubelet's")
 	a.Stop()
 
 	token, err := plane.Kubectl(t.Context(), "create", "token", "default")

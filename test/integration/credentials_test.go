@@ -36,11 +36,6 @@ func withCredentials(t *testing.T) (h *hosttest.Host, n *rig.Node, a *rig.Agent,
 	return h, n, a, kubeconfig
 }
 
-func awaitAgentLog(t *testing.T, a *rig.Agent, words string) {
-	t.Helper()
-	rig.Await(t, "the log says "+words, true, func() bool { return strings.Contains(a.Log(), words) })
-}
-
 func wantPrivate(t *testing.T, path string) {
 	t.Helper()
 	info, err := os.Stat(path)
@@ -136,7 +131,7 @@ func TestALapsedTokenIsReplacedWithoutARestart(t *testing.T) {
 	plane.Backdate(t, kubeconfig, -time.Hour)
 	starve(h)
 	a.Start()
-	awaitAgentLog(t, a, "the token has expired; no taint can change until an administrator runs `taintd credentials "+n.Name)
+	a.AwaitLog("the token has expired; no taint can change until an administrator runs `taintd credentials " + n.Name)
 	daysLeft := func() float64 {
 		expiry, err := strconv.ParseFloat(a.Metric("taintd_token_expiry_timestamp_seconds"), 64)
 		rig.Must(t, err)
@@ -160,7 +155,7 @@ func TestANodeRegisteredAgainNeedsNewCredentials(t *testing.T) {
 		return apierrors.IsUnauthorized(client.Get().Resource("nodes").Name(n.Name).Do(t.Context()).Error())
 	})
 	starve(h)
-	awaitAgentLog(t, a, "has been deleted or made anew")
+	a.AwaitLog("has been deleted or made anew")
 	issueCredentials(t, n.Name, kubeconfig)
 	n.Await(noSchedule)
 }

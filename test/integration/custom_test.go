@@ -56,7 +56,7 @@ func TestAPluginTaintsAndItsOutputStaysText(t *testing.T) {
 	a.AwaitMetric(`taintd_check_status{check="ntp",status="critical",subject="`+plugin+`"}`, "1")
 	a.AwaitMetric(`taintd_taint{effect="NoSchedule",group="ntp",reason="ClockAdrift",state="applied"}`, "1")
 	rig.Await(t, "the condition", corev1.ConditionTrue, func() corev1.ConditionStatus { return n.Condition("taintd.io/ntp-unhealthy").Status })
-	rig.Await(t, "the Event", true, func() bool { return strings.Contains(n.Events(), "TaintAdded") })
+	n.AwaitEvents("TaintAdded")
 	table, code := taintd(t, "check", "--config", a.Config)
 	if code != 2 {
 		t.Errorf("taintd check exits %d", code)

@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -17,22 +16,10 @@ import (
 func TestADrainWaitsForItsRightsAndThenForADisruptionBudget(t *testing.T) {
 	t.Parallel()
 	const taint = "taintd.io/gpu=XidNeedsReboot:NoSchedule"
-	binaries, err := cluster.FindBinaries(t.Context())
-	rig.Must(t, err)
-	c, err := cluster.Start(t.Context(), binaries)
-	rig.Must(t, err)
-	t.Cleanup(c.Stop)
-	_, err = c.Install(t.Context(), "../../deploy/daemonset.yaml")
-	rig.Must(t, err)
-	own := &rig.Rig{Cluster: c, Binary: plane.Binary}
-	kubectl := func(command string) string {
-		t.Helper()
-		out, err := own.Kubectl(t.Context(), strings.Fields(command)...)
-		rig.Must(t, err)
-		return out
-	}
+	own := rig.StartInstalled(t, cluster.Options{})
+	own.Binary = plane.Binary
 	pods := func() string {
-		return kubectl("get pods --field-selector spec.nodeName!=elsewhere -o jsonpath={.items[*].metadata.name}")
+		return own.MustKubectl(t, "get pods --field-selector spec.nodeName!=elsewhere -o jsonpath={.items[*].metadata.name}")
 	}
 	runPod := func(name, app, node string, toleratedKeys ...string) {
 		t.Helper()
@@ -51,11 +38,11 @@ func TestADrainWaitsForItsRightsAndThenForADisruptionBudget(t *testing.T) {
 	n := own.NewNode(t)
 	runPod("db-0", "db", n.Name)
 	runPod("web", "web", n.Name)
-	kubectl("create poddisruptionbudget quorum --selector app=db --min-available 1")
+	own.MustKubectl(t, "create poddisruptionbudget quorum --selector app=db --min-available 1")
 	a := n.NewAgent(h.Root, "policy: {evictAfter: never}\nrepair: {drain: {enabled: true, after: 0s}}\n")
 	// The rig's pod for a token is no DaemonSet's, so the drain would wait for it.
-	a.Use(own.As(own.TokenBoundTo(t, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: n.Name})))
-	kubectl("delete pods --namespace taintd --all --force")
+	a.Use(own.As(own.HostTokenFor(t, n.Name)))
+	own.MustKubectl(t, "delete pods --namespace taintd --all --force")
 	stage := func() string {
 		status := a.Status().Repair
 		words := []string{string(status.Stage), string(status.Reason)}
@@ -66,10 +53,6 @@ func TestADrainWaitsForItsRightsAndThenForADisruptionBudget(t *testing.T) {
 		}
 		return strings.Join(words, " ")
 	}
-	awaitEvent := func(words string) {
-		t.Helper()
-		rig.Await(t, "an Event with "+words, true, func() bool { return strings.Contains(n.Events(), words) })
-	}
 
 	t.Log("Without the rights the node stays tainted, and says what is missing.")
 	h.Log("NVRM: Xid (PCI:0000:11:00): 79, GPU has fallen off the bus.")
@@ -77,7 +60,7 @@ func TestADrainWaitsForItsRightsAndThenForADisruptionBudget(t *testing.T) {
 	n.Await(taint)
 	rig.Await(t, "the repair", "tainted MissingRights", stage)
 	rig.Contains(t, a.Status().Repair.Message, "list pods", "drainRights.enabled", "deploy/drain-policy.yaml")
-	awaitEvent("list pods")
+	n.AwaitEvents("list pods")
 	if a.Status().Repair.HoldsSlot {
 		t.Error("a node that cannot be drained has a repair slot")
 	}
@@ -87,9 +70,9 @@ func TestADrainWaitsForItsRightsAndThenForADisruptionBudget(t *testing.T) {
 
 	t.Log("With them, it evicts the pod that has no budget, and waits for the other.")
 	const blocked = "draining DrainBlocked default/db-0:DisruptionBudget"
-	kubectl("apply -f ../../deploy/drain-policy.yaml")
+	rig.Must(t, own.InstallDrainPolicy(t.Context(), rig.DrainPolicy))
 	rig.Await(t, "the repair", blocked, stage)
-	awaitEvent("default/db-0")
+	n.AwaitEvents("default/db-0")
 	rig.Contains(t, a.Status().Repair.Drain.Pods[0].Message, "budget quorum")
 
 	t.Log("A new agent carries on. A replica on another node makes room in the budget.")
@@ -115,14 +98,14 @@ func TestADrainWaitsForItsRightsAndThenForADisruptionBudget(t *testing.T) {
 	h.Write("stalled", "")
 	a = n.NewAgent(h.Root, "budget: {noSchedule: 2, repair: 2}\nrepair: {drain: {enabled: true, after: 0s}}\n"+
 		"custom: [{name: stalls, group: nic, file: /stalled, remedy: replace}]")
-	a.Use(own.As(own.TokenBoundTo(t, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: n.Name})))
-	kubectl("delete pods --namespace taintd --all --force")
+	a.Use(own.As(own.HostTokenFor(t, n.Name)))
+	own.MustKubectl(t, "delete pods --namespace taintd --all --force")
 	a.Start()
 	n.Await("taintd.io/nic=FileExists:NoSchedule")
 	rig.Await(t, "the repair", "draining DrainBlocked default/by-group:Tolerates", stage)
 	rig.Await(t, "the pods", "by-group", pods)
 
-	kubectl("apply -f " + file(t, `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: cilium}, spec: {selector: {matchLabels: {app: net}},
+	own.MustKubectl(t, "apply -f "+file(t, `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: cilium}, spec: {selector: {matchLabels: {app: net}},
   template: {metadata: {labels: {app: net}}, spec: {nodeSelector: {team: none}, containers: [{name: main, image: cilium}]}}}}`))
 	advice, _ := taintd(t, "audit", "--kubeconfig", own.Kubeconfig)
 	if !strings.Contains(advice, "taintd.io/nic") || strings.Contains(advice, "stalls") {

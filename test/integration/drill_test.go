@@ -38,11 +38,6 @@ func hasDrillRequest(n *rig.Node) bool {
 	return found
 }
 
-func awaitEvent(t *testing.T, n *rig.Node, words string) {
-	t.Helper()
-	rig.Await(t, "the Event "+words, true, func() bool { return strings.Contains(n.Events(), words) })
-}
-
 func TestADrillIsSeenEverywhereAndHarmsNothing(t *testing.T) {
 	_, n, a := setUp(t, "policy: {clearAfter: 1h, evictAfter: 0s}\n"+
 		"checks: {memory.available: {evict: true, remedy: reboot}}\nrepair: {quarantine: {strikes: 1}}\n")
@@ -53,8 +48,8 @@ func TestADrillIsSeenEverywhereAndHarmsNothing(t *testing.T) {
 	if got := rig.Taints(n.Get()); got != drilled || hasDrillRequest(n) {
 		t.Errorf("when the command returns, the taints are %q, and the request is there: %v", got, hasDrillRequest(n))
 	}
-	awaitEvent(t, n, "DrillStarted")
-	awaitEvent(t, n, "TaintAdded Added "+drilled+": a drill of memory.available")
+	n.AwaitEvents("DrillStarted")
+	n.AwaitEvents("TaintAdded Added " + drilled + ": a drill of memory.available")
 	a.AwaitMetric(`taintd_taint{drill="true",effect="NoSchedule",group="memory",reason="Drill",state="applied"}`, "1")
 	a.AwaitMetric("taintd_drills_total", "1")
 	a.AwaitMetric(`taintd_taints_added_total{effect="NoSchedule",group="memory"}`, "0")
@@ -74,7 +69,7 @@ func TestADrillIsSeenEverywhereAndHarmsNothing(t *testing.T) {
 	startDrill(t, n, "--for", "1s")
 	n.Await()
 	n.WantHistory("", drilled, "")
-	awaitEvent(t, n, "DrillEnded")
+	n.AwaitEvents("DrillEnded")
 	if history := n.Get().Annotations[nodestate.HistoryAnnotation]; history != "" {
 		t.Errorf("the history is %s", history)
 	}
@@ -96,9 +91,7 @@ func TestARealFaultTakesOverFromADrill(t *testing.T) {
 
 	heal(h)
 	n.Await(drilled)
-	if condition := n.Condition("MemoryUnhealthy"); condition.Status != corev1.ConditionFalse {
-		t.Errorf("the condition is %+v", condition)
-	}
+	rig.Await(t, "the condition", corev1.ConditionFalse, func() corev1.ConditionStatus { return n.Condition("MemoryUnhealthy").Status })
 	operate(t, 0, "clear", n.Name, "memory.available")
 	n.WantHistory("", drilled, noSchedule, drilled, "")
 }
@@ -132,7 +125,7 @@ func TestADrillGivesItsSlotToAnyRealFault(t *testing.T) {
 	starve(p.otherHost)
 	p.other.Await(noSchedule)
 	p.rehearsing.Await()
-	awaitEvent(t, p.rehearsing, "The drill's NoSchedule is held back (BudgetExhausted): this node has given its slot to "+p.other.Name)
+	p.rehearsing.AwaitEvents("The drill's NoSchedule is held back (BudgetExhausted): this node has given its slot to " + p.other.Name)
 	p.agent.AwaitMetric(`taintd_budget_waiting{drill="true",effect="NoSchedule"}`, "1")
 	p.agent.AwaitMetric(`taintd_budget_waiting{effect="NoSchedule"}`, "0")
 	if reason := p.rehearsing.Condition("MemoryUnhealthy").Reason; reason != "NotTainted" {

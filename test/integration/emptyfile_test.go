@@ -32,7 +32,7 @@ func TestAnEmptiedFileEndsNoObserveMode(t *testing.T) {
 					t.Errorf("/status is %+v", status)
 				}
 			}
-			rig.Contains(t, a.Log(), "observe mode stays on")
+			a.AwaitLog("observe mode stays on")
 			n.WantHistory("")
 
 			a.Configure(quick)
@@ -58,7 +58,8 @@ func TestAnEmptiedFileTurnsNoEvictionOn(t *testing.T) {
 func TestValidateWarnsOfAnEmptyFile(t *testing.T) {
 	t.Parallel()
 	out, code := taintd(t, "config", "validate", file(t, "# nothing\n"))
-	if rig.Contains(t, out, "is valid", "is empty", "write {}"); code != 0 {
+	rig.Contains(t, out, "is valid", "is empty", "write {}")
+	if code != 0 {
 		t.Errorf("exit %d", code)
 	}
 }

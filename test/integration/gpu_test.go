@@ -42,7 +42,8 @@ func TestCheckLoadsEachKindOfDriver(t *testing.T) {
 		h.Driver(c.driver)
 		h.Answer(c.answer)
 		out, code := taintd(t, "check", "--all", "--host-root", h.Root)
-		if rig.Contains(t, out, c.words...); code != c.code {
+		rig.Contains(t, out, c.words...)
+		if code != c.code {
 			t.Errorf("%s: exit %d, want %d:\n%s", name, code, c.code, out)
 		}
 	}
@@ -69,7 +70,7 @@ func TestAGPUFaultTaintsUntilTheGPUIsReset(t *testing.T) {
 	a.AwaitMetric(series("healthy", ""), "0")
 	a.AwaitMetric(`taintd_gpu_healthy{subject="`+hosttest.GPUAddress(4)+`"}`, "1")
 	rig.Await(t, "the condition", corev1.ConditionTrue, func() corev1.ConditionStatus { return n.Condition("GPUUnhealthy").Status })
-	rig.Await(t, "the Event", true, func() bool { return strings.Contains(n.Events(), hosttest.GPUUUID(5)) })
+	n.AwaitEvents(hosttest.GPUUUID(5))
 
 	h.Answer(hosttest.NVML{Count: 8, GPUs: map[int]hosttest.GPU{5: {Uncorrected: 1, RemappedRows: 1, RemapPending: true}}})
 	h.Log("NVRM: Xid (PCI:0000:15:00): 63, Row Remapper: New row marked for remapping")

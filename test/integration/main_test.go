@@ -5,6 +5,7 @@ package integration
 import (
 	"os"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -50,4 +51,14 @@ func newHost(t *testing.T, config string, taints ...corev1.Taint) (*hosttest.Hos
 	t.Helper()
 	h, n := hosttest.New(t), plane.NewNode(t, taints...)
 	return h, n, n.NewAgent(h.Root, config)
+}
+
+// wantEvictionAfter checks that the Node's NoExecute came no sooner than evictAfter after its NoSchedule.
+func wantEvictionAfter(t *testing.T, n *rig.Node, evictAfter time.Duration) {
+	t.Helper()
+	waited := n.TimeAdded(corev1.TaintEffectNoExecute).Sub(n.TimeAdded(corev1.TaintEffectNoSchedule))
+	// A taint's time has only whole seconds.
+	if waited < evictAfter-time.Second {
+		t.Errorf("NoExecute came %s after NoSchedule, and evictAfter is %s", waited, evictAfter)
+	}
 }

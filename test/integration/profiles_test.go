@@ -121,7 +121,7 @@ func TestALabelChangesTheProfilesAndARestartDoesNot(t *testing.T) {
 	a.Start().Ready()
 	setLabel(n, "gpus", "8")
 	n.Await(gpuMissing)
-	rig.Contains(t, a.Log(), `changes="profiles: none -> eight; gpu.expected: 0 -> 8"`)
+	a.AwaitLog(`changes="profiles: none -> eight; gpu.expected: 0 -> 8"`)
 
 	// With no labels the GPUs are not judged, and so are not found healthy.
 	a.Kill()

@@ -35,7 +35,7 @@ func TestARemedyIsShownEverywhereAndFollowsAReload(t *testing.T) {
 	}
 
 	awaitCondition(reboot)
-	rig.Await(t, "the Event", true, func() bool { return strings.Contains(n.Events(), reboot) })
+	n.AwaitEvents(reboot)
 	rig.Await(t, "the remedy in /status", probes.RemedyReboot, served)
 	table, _ := taintd(t, "check", "--host-root", h.Root)
 	rig.Contains(t, table, reboot)

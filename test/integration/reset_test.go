@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-
 	"github.com/taintd/taintd/internal/catalog"
 	"github.com/taintd/taintd/internal/testing/cluster"
 	"github.com/taintd/taintd/internal/testing/hosttest"
@@ -20,7 +18,9 @@ func TestTheAgentResetsAGPUWithNVMLClosed(t *testing.T) {
 	t.Parallel()
 	const taint = "taintd.io/gpu=ResetRequired:NoSchedule"
 	sick := hosttest.GPUAddress(1)
-	own := startPlaneWithDrainRights(t)
+	own := rig.StartInstalled(t, cluster.Options{APIOnly: true})
+	own.Binary = plane.Binary
+	rig.Must(t, own.InstallDrainPolicy(t.Context(), rig.DrainPolicy))
 	n := own.FutureNode(t, "")
 	rig.Must(t, own.CreateNode(t.Context(), cluster.NewNode(n.Name)))
 	h := hosttest.New(t)
@@ -38,7 +38,7 @@ func TestTheAgentResetsAGPUWithNVMLClosed(t *testing.T) {
 	a := n.NewAgent("/", fmt.Sprintf("policy: {clearAfter: 0s}\nchecks: {%s}\ngpu: {library: %q}\nrepair: {drain: {enabled: true, after: 0s}, reset: {exec: [sh, -c, %q, %q]}}",
 		strings.Join(disabled, ", "), h.Path(hosttest.Library), program, h.Path("resetting")))
 	// The pod of the usual token would hold up the drain.
-	a.Use(own.As(own.TokenBoundTo(t, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: n.Name})))
+	a.Use(own.As(own.HostTokenFor(t, n.Name)))
 	rig.Must(t, own.Client.Delete().Namespace(rig.Namespace).Resource("pods").Param("gracePeriodSeconds", "0").Do(t.Context()).Error())
 	a.Start()
 
@@ -53,21 +53,5 @@ func TestTheAgentResetsAGPUWithNVMLClosed(t *testing.T) {
 	h.Remove("resetting")
 	n.Await()
 	n.WantHistory("", taint, "")
-	if status := a.Status().Repair; status.Strikes != 1 {
-		t.Errorf("a reset that helped gave %d strikes", status.Strikes)
-	}
-}
-
-func startPlaneWithDrainRights(t *testing.T) *rig.Rig {
-	t.Helper()
-	binaries, err := cluster.FindBinaries(t.Context())
-	rig.Must(t, err)
-	c, err := cluster.Options{APIOnly: true}.Start(t.Context(), binaries)
-	rig.Must(t, err)
-	t.Cleanup(c.Stop)
-	_, err = c.Install(t.Context(), "../../deploy/daemonset.yaml")
-	rig.Must(t, err)
-	_, err = c.Kubectl(t.Context(), "apply", "-f", "../../deploy/drain-policy.yaml")
-	rig.Must(t, err)
-	return &rig.Rig{Cluster: c, Binary: plane.Binary}
+	rig.Await(t, "the strikes for a reset that helped", 1, func() int { return a.Status().Repair.Strikes })
 }

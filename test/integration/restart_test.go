@@ -34,14 +34,11 @@ func TestKillNineAtAnyPoint(t *testing.T) {
 	for range 8 {
 		killUntil(others, noExecute, noSchedule)
 	}
+	wantEvictionAfter(t, n, evictAfter)
 	heal(h)
 	killUntil(others)
 
 	n.WantHistory(others, others+" "+noSchedule, others+" "+noExecute+" "+noSchedule, others)
-	// The record's times are those at which the watch delivered, so they may be a little off.
-	if history := n.History(); len(history) > 2 && history[2].At.Sub(history[1].At) < evictAfter-2*time.Second {
-		t.Errorf("NoExecute came early: %+v", history)
-	}
 }
 
 func TestStoppingLeavesTaintsAndLostStateBlinksNone(t *testing.T) {
@@ -55,7 +52,7 @@ func TestStoppingLeavesTaintsAndLostStateBlinksNone(t *testing.T) {
 	n.Edit(func(n *corev1.Node) { n.Annotations["taintd.io/state"] = `{"version":1,"tracks":[{` })
 	h.Remove("proc/meminfo")
 	a.Start().Ready().Rounds("memory.pressure", 2)
-	rig.Contains(t, a.Log(), "the stored state cannot be used")
+	a.AwaitLog("the stored state cannot be used")
 	if taints := n.Get().Spec.Taints; len(taints) != 1 || !taints[0].TimeAdded.Equal(added) {
 		t.Errorf("got %+v", taints)
 	}
@@ -111,7 +108,8 @@ func TestALatchAndItsWaysOut(t *testing.T) {
 func TestClearWithNoAgentLeavesNoRequest(t *testing.T) {
 	_, n, _ := setUp(t, "")
 	out, code := taintd(t, "clear", n.Name, "--timeout", "3s", "--kubeconfig", plane.Kubeconfig)
-	if rig.Contains(t, out, "nothing was cleared"); code != 1 || len(n.Get().Annotations) > 0 {
+	rig.Contains(t, out, "nothing was cleared")
+	if code != 1 || len(n.Get().Annotations) > 0 {
 		t.Errorf("exit %d, annotations %v", code, n.Get().Annotations)
 	}
 }

@@ -70,10 +70,10 @@ func TestTheSchedulerAndTheEvictionController(t *testing.T) {
 	// NoExecute: at once, after tolerationSeconds, or never.
 	a.Configure(evicting)
 	sick.Await(noSchedule, noExecute)
-	history := sick.History()
+	added := sick.TimeAdded(corev1.TaintEffectNoExecute)
 	await("plain", cluster.Gone)
 	await("briefly", cluster.Gone)
-	if stayed := time.Since(history[len(history)-1].At); stayed < (grace-1)*time.Second {
+	if stayed := time.Since(added); stayed < grace*time.Second {
 		t.Errorf("a pod that tolerates %d s stayed %s", grace, stayed)
 	}
 	await("tolerant", sick.Name)
@@ -98,7 +98,7 @@ func TestTheDaemonSetRunsOnEveryTaintedNode(t *testing.T) {
 		return out
 	}
 	rig.Await(t, "the agent's pod", n.Name, func() string {
-		return kubectl("get", "pods", "-l", "app.kubernetes.io/name=taintd", "-o", "jsonpath={.items[*].spec.nodeName}")
+		return kubectl("get", "pods", "-l", "app.kubernetes.io/name=taintd", "--field-selector", "spec.nodeName="+n.Name, "-o", "jsonpath={.items[*].spec.nodeName}")
 	})
 
 	config := file(t, kubectl("get", "configmap", "taintd", "-o", `jsonpath={.data.config\.yaml}`))

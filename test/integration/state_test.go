@@ -41,7 +41,7 @@ func TestANodeWithNoRoomForTheStateIsStillTainted(t *testing.T) {
 			starve(h)
 			n.Await(noSchedule)
 			rig.Await(t, "the condition", "LowMemory", func() string { return n.Condition("MemoryUnhealthy").Reason })
-			rig.Await(t, "the log tells of it", true, func() bool { return strings.Contains(a.Log(), "not all of the state is stored") })
+			a.AwaitLog("not all of the state is stored")
 			if stored := n.Get().Annotations[nodestate.StateAnnotation] != ""; stored != (room > 0) {
 				t.Errorf("with %d bytes of room, a state is stored: %t", room, stored)
 			}
@@ -90,7 +90,7 @@ func TestAStateThatIsRefusedHoldsUpNoTaint(t *testing.T) {
 			a.Start()
 			starve(h)
 			n.Await(noSchedule)
-			rig.Await(t, "the log tells of it", true, func() bool { return strings.Contains(a.Log(), "refuses the whole state") })
+			a.AwaitLog("refuses the whole state")
 			heal(h)
 			n.Await()
 		})
@@ -114,7 +114,7 @@ func TestAStateThatNamesAForeignTaintIsIgnored(t *testing.T) {
 			const forged = `{"version":1,"keys":{"vendor.invalid/gpu":"gpu"}}`
 			annotate(n, nodestate.StateAnnotation, forged)
 			a.Start().Ready()
-			rig.Await(t, "the log tells of it", true, func() bool { return strings.Contains(a.Log(), "names a taint that is not this agent's") })
+			a.AwaitLog("names a taint that is not this agent's")
 			starve(h)
 			n.Await(noSchedule, vendors.ToString())
 			if isRecorded := strings.Contains(n.Get().Annotations[nodestate.StateAnnotation], vendors.Key); isRecorded != (c.timeAdded != nil) {

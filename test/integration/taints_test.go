@@ -157,5 +157,5 @@ func TestADryRunWritesNothing(t *testing.T) {
 	if got := proxy.Requests(); !slices.Equal(got, []string{"GET node", "WATCH node"}) {
 		t.Errorf("the agent sent %q", got)
 	}
-	rig.Contains(t, a.Log(), "would add a taint")
+	a.AwaitLog("would add a taint")
 }

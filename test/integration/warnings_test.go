@@ -3,8 +3,6 @@ package integration
 import (
 	"strings"
 	"testing"
-
-	"github.com/taintd/taintd/internal/testing/rig"
 )
 
 func TestEveryReaderOfAFileWarnsOfADroppedExclamationMark(t *testing.T) {
@@ -26,5 +24,5 @@ func TestEveryReaderOfAFileWarnsOfADroppedExclamationMark(t *testing.T) {
 	}
 
 	a.Start()
-	rig.Await(t, "the log has the warning", true, func() bool { return strings.Contains(a.Log(), warning) })
+	a.AwaitLog(warning)
 }

@@ -54,8 +54,8 @@ func TestTheDaemonSet(t *testing.T) {
 	if !tainted(n, controlPlane) || !tainted(n, corev1.TaintNodeNotReady) || n.Condition(corev1.NodeReady).Status != corev1.ConditionFalse {
 		t.Fatalf("the Node is %+v", n.Get())
 	}
-	pod := kubectl(t, "get pods -n taintd -o jsonpath={.items[0].metadata.name}")
-	rig.Contains(t, kubectl(t, "get --raw /api/v1/namespaces/taintd/pods/"+pod+":20258/proxy/metrics"), kubelet.Version)
+	pod := plane.MustKubectl(t, "get pods -n taintd -o jsonpath={.items[0].metadata.name}")
+	rig.Contains(t, plane.MustKubectl(t, "get --raw /api/v1/namespaces/taintd/pods/"+pod+":20258/proxy/metrics"), kubelet.Version)
 	awaitFinding(t, "disk.writable", "/var/lib/kubelet", "ok Healthy")
 	for _, f := range status(t).Findings {
 		// Virtual disks may have no SMART data. And the PID 1 of this node stays in the machine's
@@ -122,14 +122,14 @@ func TestTheDaemonSet(t *testing.T) {
 	t.Log("With TLS on, the kubelet's probes still pass.")
 	web := filepath.Join(t.TempDir(), "web.yaml")
 	rig.Must(t, os.WriteFile(web, []byte("tls_server_config: {cert_file: apiserver.crt, key_file: apiserver.key}"), 0o600))
-	kubectl(t, "create secret generic web -n taintd --from-file "+web+" --from-file "+filepath.Dir(plane.Admin.CAFile))
+	plane.MustKubectl(t, "create secret generic web -n taintd --from-file "+web+" --from-file "+filepath.Dir(plane.Admin.CAFile))
 	apply(t, "--set", "metrics.webConfigSecret=web,metrics.tls=true,apiServer.host="+server.Hostname()+",apiServer.port="+server.Port())
 	awaitAgent(t, kubelet.AgentImage)
 	rig.Contains(t, get(t, agentURL+"/status"), "HTTPS server")
 
 	t.Log("An uninstall leaves nothing on the Node.")
-	kubectl(t, "delete --wait=false -f ../../deploy/daemonset.yaml")
-	kubectl(t, "--namespace taintd wait --for=delete pods --all --timeout=90s")
+	plane.MustKubectl(t, "delete --wait=false -f ../../deploy/daemonset.yaml")
+	plane.MustKubectl(t, "--namespace taintd wait --for=delete pods --all --timeout=90s")
 	run(t, plane.Binary, "cleanup", "--kubeconfig", plane.Kubeconfig)
 	if left := n.Get(); left.Annotations["taintd.io/state"] != "" || n.Condition("DiskUnhealthy").Status != "" {
 		t.Errorf("the Node is %+v", left)

@@ -28,8 +28,8 @@ const (
 func drainTheNode(t *testing.T, n *kubelet.Node, device, apiServer string) {
 	t.Log("The drain is turned on, and one pod has a disruption budget.")
 	startPod(t, "guarded", kubelet.IdleImage, corev1.PodRunning)
-	kubectl(t, "label pod guarded app=guarded")
-	kubectl(t, "create poddisruptionbudget guard --selector app=guarded --min-available 1")
+	plane.MustKubectl(t, "label pod guarded app=guarded")
+	plane.MustKubectl(t, "create poddisruptionbudget guard --selector app=guarded --min-available 1")
 	apply(t, "--kube-version", "1.34.0", "--set-json", draining, "--set", apiServer)
 	agent := awaitAgent(t, kubelet.AgentImage)
 	awaitFinding(t, "disk.errors", etcd, "ok Healthy")
@@ -43,20 +43,20 @@ func drainTheNode(t *testing.T, n *kubelet.Node, device, apiServer string) {
 		rig.Must(t, err)
 		return place
 	})
-	if got := kubectl(t, "get pod guarded -o jsonpath={.status.phase},{.metadata.deletionTimestamp}"); got != "Running," {
+	if got := plane.MustKubectl(t, "get pod guarded -o jsonpath={.status.phase},{.metadata.deletionTimestamp}"); got != "Running," {
 		t.Fatalf("the guarded pod is %s", got)
 	}
 
 	t.Log("The kubelet's own disk turns read-only, so it cannot finish the guarded pod. The drain still ends.")
 	rig.Await(t, "the remount", nil, func() error { return syscall.Mount("", kubeletDisk, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, "") })
 	awaitFinding(t, "disk.writable", kubeletDisk, "fatal ReadOnly")
-	kubectl(t, "delete poddisruptionbudget guard")
+	plane.MustKubectl(t, "delete poddisruptionbudget guard")
 	rig.Await(t, "the eviction", true, func() bool {
-		return kubectl(t, "get pod guarded -o jsonpath={.metadata.deletionTimestamp}") != ""
+		return plane.MustKubectl(t, "get pod guarded -o jsonpath={.metadata.deletionTimestamp}") != ""
 	})
 	awaitDrain(t, "draining Drained")
 	// kubectl would fail if the pod had gone.
-	t.Log("The pod is still there, and its phase is", kubectl(t, "get pod guarded -o jsonpath={.status.phase}"))
+	t.Log("The pod is still there, and its phase is", plane.MustKubectl(t, "get pod guarded -o jsonpath={.status.phase}"))
 	if now := awaitAgent(t, kubelet.AgentImage); now != agent {
 		t.Errorf("the agent was %s, and is now %s", agent, now)
 	}

@@ -20,7 +20,7 @@ func runAPlugin(t *testing.T, apiServer string) {
 	t.Log("A plugin's ConfigMap does not exist yet. The agent starts all the same.")
 	apply(t, "--set", apiServer, "--set", "plugins.configMap=plugins",
 		"--set-json", `config={"custom": [{"name": "site", "exec": "`+program+`", "interval": "1s", "mode": "observe"}]}`)
-	kubectl(t, "rollout status daemonset/taintd -n taintd --timeout=90s")
+	plane.MustKubectl(t, "rollout status daemonset/taintd -n taintd --timeout=90s")
 	agent := awaitAgent(t, kubelet.AgentImage)
 	awaitFinding(t, "site", program, "unknown CannotRun")
 
@@ -46,5 +46,5 @@ func writePlugin(t *testing.T, command string) {
 	path := filepath.Join(t.TempDir(), "plugins.yaml")
 	manifest := fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: plugins}, data: {check: %q}}", "#!/bin/sh\n"+command+"\n")
 	rig.Must(t, os.WriteFile(path, []byte(manifest), 0o600))
-	kubectl(t, "apply -n taintd -f "+path)
+	plane.MustKubectl(t, "apply -n taintd -f "+path)
 }

@@ -37,13 +37,6 @@ func run(t *testing.T, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-func kubectl(t *testing.T, command string) string {
-	t.Helper()
-	out, err := plane.Kubectl(t.Context(), strings.Fields(command)...)
-	rig.Must(t, err)
-	return out
-}
-
 // attach returns a loop device with ext4, which detaches itself when the node is gone.
 func attach(t *testing.T) string {
 	t.Helper()

@@ -80,8 +80,6 @@ func newFleet(t *testing.T) *fleet {
 // addRepairers adds the nodes whose repairs need a person. None of them has a reset or a reboot.
 func (f *fleet) addRepairers(t *testing.T) {
 	const drain = "repair: {drain: {enabled: true, after: 0s}}\n"
-	_, err := plane.Kubectl(t.Context(), "apply", "-f", "../../deploy/drain-policy.yaml")
-	rig.Must(t, err)
 	for name, config := range map[string]string{
 		"blocked":        drain,
 		"lost":           drain,

@@ -39,7 +39,7 @@ func TestPrometheusOutlastsATLSFloodFromItsOwnAddress(t *testing.T) {
 	rig.Await(t, "the flood is under way", true, func() bool { return clients.Sent() >= flood.Clients })
 	p.awaitScrape(t, "during the flood")
 	p.awaitScrape(t, "later in the flood")
-	rig.Contains(t, m.agent.Log(), "too many HTTP connections", "stand-in certificate")
+	m.agent.AwaitLog("too many HTTP connections", "stand-in certificate")
 }
 
 // protectedJobKeys returns the keys of a scrape configuration that Prometheus needs to get in.
@@ -88,9 +88,8 @@ func outlastFlood(t *testing.T, m member, target flood.Target, kinds []flood.Kin
 	clients.Stop()
 	wantAnswers()
 	p.awaitScrape(t, "after the flood")
-	log := m.agent.Log()
-	rig.Contains(t, log, "too many HTTP connections", "127.0.0.2")
-	if len(log) > 20<<10 {
+	m.agent.AwaitLog("too many HTTP connections", "127.0.0.2")
+	if log := m.agent.Log(); len(log) > 20<<10 {
 		t.Errorf("the flood has filled the log with %d bytes", len(log))
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"os"
 	"testing"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-
 	"github.com/taintd/taintd/internal/testing/hosttest"
 	"github.com/taintd/taintd/internal/testing/rig"
 )
@@ -60,7 +58,7 @@ echo '{"smart_status":{"passed":true},"nvme_smart_health_information_log":{"avai
 	dir := t.TempDir()
 	rig.Must(t, os.WriteFile(dir+"/smartctl", []byte(smartctl), 0o755))
 	m.agent.Wrapper = []string{"env", "PATH=" + dir}
-	m.agent.Use(plane.As(plane.TokenBoundTo(t, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: name})))
+	m.agent.Use(plane.As(plane.HostTokenFor(t, name)))
 	return m
 }
 

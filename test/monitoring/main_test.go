@@ -13,7 +13,7 @@ import (
 	"github.com/taintd/taintd/internal/testing/rig"
 )
 
-var plane rig.Rig
+var plane = rig.Rig{DrainRights: true}
 
 func TestMain(m *testing.M) {
 	for _, tool := range []string{"prometheus", "promtool", "unshare"} {

@@ -5,7 +5,6 @@ package monitoring
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -29,10 +28,7 @@ func startPrometheus(t *testing.T, scrapeConfigs string) prometheus {
 	rig.Must(t, err)
 	config := fmt.Sprintf("global: {scrape_interval: 2s, evaluation_interval: 1s}\nrule_files: [%q]\nscrape_configs:\n%s", rules, scrapeConfigs)
 	rig.Must(t, os.WriteFile(dir+"/prometheus.yaml", []byte(config), 0o600))
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	rig.Must(t, err)
-	rig.Must(t, free.Close())
-	p := prometheus{free.Addr().String()}
+	p := prometheus{rig.ReserveAddress(t)}
 
 	var log strings.Builder
 	cmd := loopback.Command(t.Context(), "prometheus", "--config.file", dir+"/prometheus.yaml", "--storage.tsdb.path", dir+"/data", "--web.listen-address", p.address, "--log.level=warn")

@@ -148,7 +148,7 @@ func TestAStopLeavesAloneWhatIsNotItsOwn(t *testing.T) {
 		return rig.Fate{Drop: true}
 	})
 	younger.Stop()
-	rig.Contains(t, younger.Log(), "the Node was not told that the agent has ended")
+	younger.AwaitLog("the Node was not told that the agent has ended")
 
 	dryRun.Stop()
 	equal(t, "the Node after a dry run's stop", n.Get().ResourceVersion, version)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,7 +59,7 @@ func TestClearOnSeveralNodesWithdrawsOnlyItsOwnRequest(t *testing.T) {
 	rig.Must(t, err)
 	rig.Must(t, cmd.Start())
 	rig.Await(t, "the request", "gpu,disk,disk", func() string { return request(dead) })
-	rig.Await(t, "the live agent's Event", true, func() bool { return strings.Contains(live.Events(), "Cleared") })
+	live.AwaitEvents("Cleared")
 	rig.Must(t, cmd.Process.Signal(os.Interrupt))
 
 	out, err := io.ReadAll(pipe)

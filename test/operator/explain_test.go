@@ -36,7 +36,9 @@ func TestExplainNodeUnderARealAgent(t *testing.T) {
 		selector, least, _ := strings.Cut(flags, " ")
 		kubectl(t, "create", "pdb", name, "--selector", selector, "--min-available", least)
 	}
-	rig.Await(t, "the disruptions allowed", "1 0 2 1", func() string { return kubectl(t, "get", "pdb", "-o", "jsonpath={.items[*].status.disruptionsAllowed}") })
+	rig.Await(t, "the disruptions allowed", "1 0 2 1", func() string {
+		return kubectl(t, "get", "pdb", "db", "other", "web-loose", "web-strict", "-o", "jsonpath={.items[*].status.disruptionsAllowed}")
+	})
 
 	rig.Contains(t, table(t, "explain", "node", n.Name, "-n", "default"), "Pods: 0 evicted, 6 staying", "web-a - stays a replacement would be kept out by "+noSchedule)
 	out := table(t, "explain", "node", n.Name, "--taint", noExecute)
@@ -52,9 +54,8 @@ func TestExplainNodeUnderARealAgent(t *testing.T) {
 	rig.Await(t, "the pods left", "patient tolerant", func() string {
 		return kubectl(t, "get", "pods", "--field-selector", "spec.nodeName="+n.Name, "-o", "jsonpath={.items[*].metadata.name}")
 	})
-	taints := n.Get().Spec.Taints
-	added := taints[slices.IndexFunc(taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute })].TimeAdded
-	equal(t, "seconds from the taint to the eviction", ask[explain.NodeReport](t, "explain", "node", n.Name).Nodes[0].Pods[0].Due.Sub(added.Time).Seconds(), 600)
+	added := n.TimeAdded(corev1.TaintEffectNoExecute)
+	equal(t, "seconds from the taint to the eviction", ask[explain.NodeReport](t, "explain", "node", n.Name).Nodes[0].Pods[0].Due.Sub(added).Seconds(), 600)
 }
 
 func TestALaterTaintDoesNotShortenACountdown(t *testing.T) {

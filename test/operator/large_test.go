@@ -11,7 +11,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/cli/audit"
@@ -26,24 +25,20 @@ import (
 // a pod, and every tenth has no agent. Every hundredth has a taint and its slot.
 func large(t testing.TB, nodes, images int) *rig.Rig {
 	t.Helper()
-	binaries, err := cluster.FindBinaries(t.Context())
-	rig.Must(t, err)
-	c, err := cluster.Options{APIOnly: true}.Start(t.Context(), binaries)
-	rig.Must(t, err)
-	t.Cleanup(c.Stop)
-	rig.Must(t, c.Client.Post().Namespace("default").Resource("serviceaccounts").Body(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}).Do(t.Context()).Error())
+	r := rig.StartEmpty(t, cluster.Options{APIOnly: true})
+	r.MustKubectl(t, "create serviceaccount default")
 
 	const workers = 32
 	var wg sync.WaitGroup
 	for w := range workers {
 		wg.Go(func() {
 			for i := w; i < nodes && !t.Failed(); i += workers {
-				equal(t, "filling the cluster", populate(t, c, i, images), nil)
+				equal(t, "filling the cluster", populate(t, r.Cluster, i, images), nil)
 			}
 		})
 	}
 	rig.Must(t, bounded.Call(bounded.WorkTimeout, wg.Wait))
-	return &rig.Rig{Cluster: c}
+	return r
 }
 
 func populate(t testing.TB, c *cluster.Cluster, i, images int) error {

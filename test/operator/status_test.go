@@ -17,13 +17,8 @@ import (
 
 func awaitStatus(t *testing.T, node, words string) {
 	t.Helper()
-	rig.Await(t, "status", words, func() string {
-		out := strings.Join(strings.Fields(succeed(t, "status", node).out), " ")
-		if strings.Contains(out, words) {
-			return words
-		}
-		return out
-	})
+	read := func() string { return strings.Join(strings.Fields(succeed(t, "status", node).out), " ") }
+	rig.AwaitText(t, "status", read, words)
 }
 
 func TestStatusTellsWhyWhatNextAndWhoWaits(t *testing.T) {
@@ -67,7 +62,9 @@ func TestPauseAndResume(t *testing.T) {
 	rig.Contains(t, table(t, "pause", n.Name, "--for", "2h", "--reason", "swapping a DIMM"), "paused paused NoExecute goes")
 	n.Await(noSchedule)
 	awaitStatus(t, n.Name, "acknowledged swapping a DIMM")
-	rig.Contains(t, table(t, "status", n.Name), "1 paused", "paused NoExecute in 11")
+	rig.Contains(t, table(t, "status", n.Name), "1 paused")
+	// The end of a pause is rounded, so for a moment 120m are left.
+	awaitStatus(t, n.Name, "paused NoExecute in 11")
 
 	succeed(t, "pause", "-l", "team=paused", "--release")
 	n.Await()

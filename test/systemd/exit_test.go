@@ -3,7 +3,6 @@
 package systemd
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/taintd/taintd/internal/nodestate"
@@ -13,13 +12,8 @@ import (
 // awaitStatus waits until the operator's command has some words on the machine's Node.
 func (m *machine) awaitStatus(command, words string) {
 	m.t.Helper()
-	rig.Await(m.t, command, words, func() string {
-		out := run(m.t, plane.Binary, command, m.node.Name, "--kubeconfig", plane.Kubeconfig)
-		if strings.Contains(out, words) {
-			return words
-		}
-		return out
-	})
+	read := func() string { return run(m.t, plane.Binary, command, m.node.Name, "--kubeconfig", plane.Kubeconfig) }
+	rig.AwaitText(m.t, command, read, words)
 }
 
 // kill ends the agent with a signal, and waits until systemd has dealt with that.

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -58,7 +57,7 @@ func boot(t *testing.T) *machine {
 	out, err := cmd.StdoutPipe()
 	rig.Must(t, err)
 	rig.Must(t, cmd.Start())
-	m := &machine{t: t, node: plane.NewNode(t), address: freeAddress(t)}
+	m := &machine{t: t, node: plane.NewNode(t), address: rig.ReserveAddress(t)}
 	t.Cleanup(func() {
 		if t.Failed() && m.init != "" {
 			t.Logf("the journal:\n%s", m.journal())
@@ -82,13 +81,6 @@ func boot(t *testing.T) *machine {
 	m.await("systemctl is-active multi-user.target", "active")
 	m.write("/etc/default/taintd", fmt.Sprintf("NODE_NAME=%s\nTAINTD_ARGS=--listen %s\n", m.node.Name, m.address))
 	return m
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	rig.Must(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func (m *machine) try(script string) (string, error) {

@@ -60,12 +60,5 @@ func TestTaintThroughAReboot(t *testing.T) {
 // shared, so that it takes no time from the guests of other tests.
 func startControlPlane(t *testing.T) *rig.Rig {
 	t.Helper()
-	binaries, err := cluster.FindBinaries(t.Context())
-	rig.Must(t, err)
-	started, err := cluster.Options{APIOnly: true}.Start(t.Context(), binaries)
-	rig.Must(t, err)
-	t.Cleanup(started.Stop)
-	_, err = started.Install(t.Context(), vm.Manifest)
-	rig.Must(t, err)
-	return &rig.Rig{Cluster: started}
+	return rig.StartInstalled(t, cluster.Options{APIOnly: true})
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
@@ -20,8 +19,7 @@ import (
 )
 
 const (
-	repairNode  = "guest"
-	drainRights = "../../deploy/drain-policy.yaml"
+	repairNode = "guest"
 	// drainAndReboot is the start of a repair section.
 	drainAndReboot = "drain: {enabled: true, after: 1s}\nreboot: {enabled: true}\n"
 )
@@ -43,11 +41,11 @@ type repairHost struct {
 func newRepairHost(t *testing.T, g *vm.Guest, repairSection string) *repairHost {
 	t.Helper()
 	h := &repairHost{t: t, guest: g, plane: startControlPlane(t)}
-	h.kubectl("apply -f " + drainRights)
+	rig.Must(t, h.plane.InstallDrainPolicy(t.Context(), rig.DrainPolicy))
 	h.kubectl("create serviceaccount default")
 	h.node = h.plane.FutureNode(t, repairNode)
 	rig.Must(t, h.plane.CreateNode(t.Context(), cluster.NewNode(repairNode)))
-	token := h.plane.TokenBoundTo(t, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: repairNode})
+	token := h.plane.HostTokenFor(t, repairNode)
 	h.credentials = h.plane.As(token)
 
 	g.SetPolicy("evictAfter", "never")

@@ -48,7 +48,9 @@ func (h *rankedHost) release(effects []budget.Effect) {
 
 func TestAWaitingFaultLooksForNoDrillWhereThereIsNone(t *testing.T) {
 	t.Parallel()
-	newRankedHost(t, "holding", policy.RankOther).mustTake()
+	holding := newRankedHost(t, "holding", policy.RankOther)
+	holding.mustTake()
+	awaitSlotInCache(t, holding.host)
 	waiting := newRankedHost(t, "waiting", policy.RankOther)
 	waiting.take(0)
 

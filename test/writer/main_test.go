@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -45,7 +44,7 @@ func run(m *testing.M) error {
 		return err
 	}
 	defer plane.Stop()
-	if _, err := plane.Install(ctx, "../../deploy/daemonset.yaml"); err != nil {
+	if _, err := plane.Install(ctx, rig.Manifest); err != nil {
 		return err
 	}
 	m.Run()
@@ -73,7 +72,7 @@ func newHost(t *testing.T, name string) *host {
 	n.Labels[cluster.PoolLabel] = pool
 	rig.Must(t, plane.CreateNode(t.Context(), n))
 	h.config = rest.CopyConfig(h.proxy.Config)
-	h.config.BearerToken = plane.TokenBoundTo(t, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: h.name})
+	h.config.BearerToken = plane.HostTokenFor(t, h.name)
 	h.config.QPS = -1
 	return h
 }

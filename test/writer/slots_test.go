@@ -150,3 +150,9 @@ func TestAFaultThatGrowsWorseKeepsTheSlotThatItIsTaking(t *testing.T) {
 	d.awaitRequest("PUT lease")
 	d.wantRequests("a rank that rises", "POST lease", "LIST leases", "PATCH node", "PATCH status", "PUT lease")
 }
+
+// awaitLeaseCache waits until the API server's cache has every write of a Lease so far, as a consistent list does.
+func awaitLeaseCache(t *testing.T) {
+	t.Helper()
+	rig.Must(t, plane.Client.Get().AbsPath(fleet.Leases).Do(t.Context()).Error())
+}

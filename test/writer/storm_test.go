@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"encoding/json"
 	"slices"
 	"testing"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/node"
 	"github.com/taintd/taintd/internal/policy"
-	"github.com/taintd/taintd/internal/testing/fleet"
 	"github.com/taintd/taintd/internal/testing/rig"
 )
 
@@ -94,10 +92,9 @@ func TestInAStormOnlyALesserFaultsFirstTryDoesWithoutTheList(t *testing.T) {
 	request := h.request()
 	request.Config.NoSchedule = budget.Limit{Value: slots}
 	for index := range slots {
-		lease, err := json.Marshal(budget.NewLease(budget.NoSchedule, request.Pool, index, "other", "other"))
-		rig.Must(t, err)
-		rig.Must(t, plane.Client.Post().AbsPath(fleet.Leases).Body(lease).Do(t.Context()).Error())
+		createLease(t, budget.NewLease(budget.NoSchedule, request.Pool, index, "other", "other"))
 	}
+	awaitLeaseCache(t)
 	wantRefusal := func(rank policy.Rank, refusals int, want string) {
 		t.Helper()
 		request.Rank = rank

@@ -11,7 +11,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,6 +54,7 @@ type Cluster struct {
 	binaries  Binaries
 	apiFlags  []string
 	etcdFlags []string
+	ports     []*loopback.Port
 	processes []process
 }
 
@@ -74,18 +74,7 @@ func Start(ctx context.Context, binaries Binaries) (*Cluster, error) {
 }
 
 // Start returns once all that the options ask for is ready.
-func (o Options) Start(ctx context.Context, binaries Binaries) (c *Cluster, err error) {
-	// Another process may take a free port before the control plane listens on it.
-	for range 3 {
-		c, err = o.startOnce(ctx, binaries)
-		if err == nil || !strings.Contains(err.Error(), "address already in use") {
-			break
-		}
-	}
-	return c, err
-}
-
-func (o Options) startOnce(ctx context.Context, binaries Binaries) (*Cluster, error) {
+func (o Options) Start(ctx context.Context, binaries Binaries) (*Cluster, error) {
 	dir, err := os.MkdirTemp("", "taintd-cluster-")
 	if err != nil {
 		return nil, err
@@ -103,17 +92,26 @@ func (c *Cluster) Stop() {
 	for _, p := range slices.Backward(c.processes) {
 		p.kill()
 	}
+	for _, port := range c.ports {
+		port.Release()
+	}
+	c.ports = nil
 	_ = os.RemoveAll(c.Dir)
 }
 
 func (c *Cluster) start(ctx context.Context) error {
-	ports, err := freePorts(ctx, 3)
-	if err != nil {
-		return err
+	for range 3 {
+		port, err := loopback.ReservePort()
+		if err != nil {
+			return err
+		}
+		c.ports = append(c.ports, port)
 	}
-	etcd, peer := "http://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1]
+	etcd := "http://" + c.ports[0].Address()
+	peer := "http://" + c.ports[1].Address()
+	apiPort := strconv.Itoa(c.ports[2].Number)
 	file := func(name string) string { return filepath.Join(c.Dir, name) }
-	c.Admin = adminConfig(ports[2])
+	c.Admin = adminConfig(apiPort)
 	c.Admin.CAFile = file("pki/apiserver.crt")
 	tokens := fmt.Sprintf("%s,admin,1,system:masters\n%s,system:node:%s,2,system:nodes\n", c.Admin.BearerToken, c.KubeletToken, KubeletNode)
 
@@ -121,7 +119,7 @@ func (c *Cluster) start(ctx context.Context) error {
 		return err
 	}
 	c.apiFlags = []string{
-		"--etcd-servers", etcd, "--bind-address", "127.0.0.1", "--secure-port", ports[2],
+		"--etcd-servers", etcd, "--bind-address", "127.0.0.1", "--secure-port", apiPort,
 		"--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "10.96.0.0/24",
 		"--cert-dir", file("pki"), "--token-auth-file", file("tokens.csv"), "--allow-privileged",
 		"--authorization-mode", "Node,RBAC", "--enable-admission-plugins", "NodeRestriction",
@@ -236,17 +234,4 @@ func writeKey(path string) error {
 		return err
 	}
 	return os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der}), 0o600)
-}
-
-func freePorts(ctx context.Context, n int) ([]string, error) {
-	var ports []string
-	for range n {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() // all stay open, so that they differ
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	}
-	return ports, nil
 }

@@ -50,6 +50,7 @@ type Agent struct {
 	// Output takes the standard output and error in place of the log, if set.
 	Output  *os.File
 	Process *os.Process
+	// Address is where it listens, at every start.
 	Address string
 
 	t          testing.TB
@@ -64,8 +65,14 @@ type Agent struct {
 func (n *Node) NewAgent(root, config string) *Agent {
 	n.t.Helper()
 	dir := n.t.TempDir()
-	a := &Agent{t: n.t, Config: filepath.Join(dir, "config.yaml"), kubeconfig: filepath.Join(dir, "kubeconfig"), log: filepath.Join(dir, "log"), Address: "127.0.0.1:0"}
-	a.Binary = n.rig.Binary
+	a := &Agent{
+		Binary:     n.rig.Binary,
+		Config:     filepath.Join(dir, "config.yaml"),
+		Address:    ReserveAddress(n.t),
+		t:          n.t,
+		kubeconfig: filepath.Join(dir, "kubeconfig"),
+		log:        filepath.Join(dir, "log"),
+	}
 	a.command = []string{"run", "--node-name", n.Name, "--host-root", root, "--config", a.Config, "--kubeconfig", a.kubeconfig}
 	a.Configure(config)
 	a.Use(n.rig.As(n.rig.TokenFor(n.t, n.Name)))
@@ -163,6 +170,22 @@ func (a *Agent) Stop() {
 func (a *Agent) Log() string {
 	log, _ := os.ReadFile(a.log)
 	return string(log)
+}
+
+// AwaitLog waits until the log has all the words. The agent writes it in the
+// background, so a line may come after the change that it tells of.
+func (a *Agent) AwaitLog(words ...string) {
+	a.t.Helper()
+	AwaitText(a.t, "the log", a.Log, words...)
+}
+
+// AwaitProblem waits until the agent is not ready, and /readyz has the words.
+func (a *Agent) AwaitProblem(words string) {
+	a.t.Helper()
+	Await(a.t, "/readyz says "+words, true, func() bool {
+		code, body := a.Get("/readyz")
+		return code == http.StatusServiceUnavailable && strings.Contains(body, words)
+	})
 }
 
 // Get asks the agent for a route.

@@ -160,3 +160,22 @@ func (n *Node) Events() string {
 	}
 	return b.String()
 }
+
+// AwaitEvents waits until the agent's Events have all the words.
+func (n *Node) AwaitEvents(words ...string) {
+	n.t.Helper()
+	AwaitText(n.t, "the Events", n.Events, words...)
+}
+
+// TimeAdded returns the time that the Node's first taint with an effect bears. Unlike
+// the times of History, it does not depend on how soon the test saw the taint.
+func (n *Node) TimeAdded(effect corev1.TaintEffect) time.Time {
+	n.t.Helper()
+	for _, taint := range n.Get().Spec.Taints {
+		if taint.Effect == effect && taint.TimeAdded != nil {
+			return taint.TimeAdded.Time
+		}
+	}
+	n.t.Fatalf("the Node has no %s taint with a time", effect)
+	return time.Time{}
+}

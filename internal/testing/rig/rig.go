@@ -15,10 +15,17 @@ import (
 
 	"github.com/taintd/taintd/internal/testing/bounded"
 	"github.com/taintd/taintd/internal/testing/cluster"
+	"github.com/taintd/taintd/internal/testing/loopback"
 )
 
 // pollInterval is the time between two reads of a condition that a test waits for.
 const pollInterval = 100 * time.Millisecond
+
+// The shipped manifests, as seen from a package under test/.
+const (
+	Manifest    = "../../deploy/daemonset.yaml"
+	DrainPolicy = "../../deploy/drain-policy.yaml"
+)
 
 // A Rig is shared by the tests of a package.
 type Rig struct {
@@ -44,10 +51,10 @@ func Main(m *testing.M, into *Rig, buildFlags ...string) int {
 	}
 	if err == nil {
 		defer into.Stop()
-		into.Token, err = into.Install(ctx, "../../deploy/daemonset.yaml")
+		into.Token, err = into.Install(ctx, Manifest)
 	}
 	if err == nil && into.DrainRights {
-		err = into.InstallDrainPolicy(ctx, "../../deploy/drain-policy.yaml")
+		err = into.InstallDrainPolicy(ctx, DrainPolicy)
 	}
 	if err == nil {
 		into.Binary = filepath.Join(into.Dir, "taintd")
@@ -58,6 +65,44 @@ func Main(m *testing.M, into *Rig, buildFlags ...string) int {
 		return 1
 	}
 	return m.Run()
+}
+
+// StartEmpty starts a control plane for one test, with nothing installed. The Rig has no Binary.
+func StartEmpty(t testing.TB, options cluster.Options) *Rig {
+	t.Helper()
+	binaries, err := cluster.FindBinaries(t.Context())
+	Must(t, err)
+	started, err := options.Start(t.Context(), binaries)
+	Must(t, err)
+	t.Cleanup(started.Stop)
+	return &Rig{Cluster: started, Options: options}
+}
+
+// StartInstalled is StartEmpty with the Manifest in force.
+func StartInstalled(t testing.TB, options cluster.Options) *Rig {
+	t.Helper()
+	r := StartEmpty(t, options)
+	token, err := r.Install(t.Context(), Manifest)
+	Must(t, err)
+	r.Token = token
+	return r
+}
+
+// MustKubectl runs kubectl with the words of a command, and ends the test if it fails.
+func (r *Rig) MustKubectl(t testing.TB, command string) string {
+	t.Helper()
+	out, err := r.Kubectl(t.Context(), strings.Fields(command)...)
+	Must(t, err)
+	return out
+}
+
+// ReserveAddress returns a loopback address that is the test's until it ends.
+func ReserveAddress(t testing.TB) string {
+	t.Helper()
+	port, err := loopback.ReservePort()
+	Must(t, err)
+	t.Cleanup(port.Release)
+	return port.Address()
 }
 
 // Build builds the agent of a source tree. The output's path must be absolute.
@@ -100,6 +145,20 @@ func AwaitEvery[T comparable](t testing.TB, interval time.Duration, what string,
 			t.Fatalf("%s: still %#v, want %#v", what, got, want)
 		}
 		time.Sleep(interval)
+	}
+}
+
+// AwaitText waits until the text that read gives has all the words.
+func AwaitText(t testing.TB, what string, read func() string, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		Await(t, what, word, func() string {
+			text := read()
+			if strings.Contains(text, word) {
+				return word
+			}
+			return text
+		})
 	}
 }
 

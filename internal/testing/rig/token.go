@@ -23,6 +23,12 @@ func (r *Rig) TokenFor(t testing.TB, node string) string {
 	return token
 }
 
+// HostTokenFor returns a token such as a host under systemd has. It is bound to the Node, which must exist.
+func (r *Rig) HostTokenFor(t testing.TB, node string) string {
+	t.Helper()
+	return r.TokenBoundTo(t, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: node})
+}
+
 // TokenBoundTo returns a token of the agent's account that lasts while an object does.
 func (r *Rig) TokenBoundTo(t testing.TB, object *authenticationv1.BoundObjectReference) string {
 	t.Helper()
