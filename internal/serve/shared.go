@@ -19,6 +19,8 @@ const (
 	buildsPerSecond = 50
 	// maxHeldBytes is the size of the answers in memory at which a route builds no more.
 	maxHeldBytes = 4 << 20
+	// roomToGrow is how many bytes longer than the last an answer is expected to be, at most.
+	roomToGrow = 1024
 )
 
 var errTooManyAnswers = errors.New("too many answers wait for clients that do not read them")
@@ -34,6 +36,8 @@ type sharedRoute struct {
 	// turn holds a value while a request finds or builds its answer.
 	turn   chan struct{}
 	builds *rate.Limiter
+	// lastSize is that of the latest answer. Only the holder of the turn uses it.
+	lastSize int
 
 	mu       sync.Mutex
 	inFlight int
@@ -96,7 +100,10 @@ func (s *sharedRoute) acquire(r *http.Request) (*answer, error) {
 		return nil, err
 	}
 	a := &answer{variant: variant, senders: 1, header: http.Header{}, code: http.StatusOK}
+	// A buffer that grew step by step would leave as much garbage again.
+	a.body.Grow(s.lastSize + roomToGrow)
 	s.next.ServeHTTP(a, r)
+	s.lastSize = a.body.Len()
 	a.built = time.Now()
 
 	s.mu.Lock()

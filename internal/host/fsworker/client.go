@@ -13,7 +13,8 @@ import (
 )
 
 // livenessInterval is how often a worker that has requests open is checked for having died.
-const livenessInterval = 500 * time.Millisecond
+// A stopped timer can still wake the process, unless the next second's requests set it again first.
+const livenessInterval = time.Second
 
 // ErrNoWorker is in the error of a request whose worker died, or could not be started.
 var ErrNoWorker = errors.New("the process that probes filesystems")
