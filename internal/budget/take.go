@@ -16,6 +16,10 @@ import (
 // written its slot. To give up then would leave the slot unused.
 const confirmRetries = 10
 
+// smallCluster is the most Nodes that may each send two requests at once. In a storm
+// of more, the second would only add to those that the server refuses.
+const smallCluster = 250
+
 // Take gets the Node a slot that is within the limit. It returns a Refusal if
 // there is none, and neither that nor an error if the Node may have the effect.
 // refusals is how many the Node has had in a row.
@@ -94,10 +98,24 @@ func (h *Holder) writeSlot(ctx context.Context, try attempt) (Slot, *Refusal, er
 		return slot, nil, err
 	}
 	if try.guess {
-		slot, err := h.create(ctx, try.request, try.effect, rand.N(try.limit))
+		slot, err := h.createAtGuess(ctx, try)
 		return slot, nil, err
 	}
 	return h.createIfRoom(ctx, try)
+}
+
+// createAtGuess creates a slot at a random index. In a small cluster it counts the Nodes
+// meanwhile, since the next step needs that count whether or not the guess is right.
+func (h *Holder) createAtGuess(ctx context.Context, try attempt) (Slot, error) {
+	index := rand.N(try.limit)
+	if h.clusterNodes > smallCluster {
+		return h.create(ctx, try.request, try.effect, index)
+	}
+	count := h.startNodeCount(ctx, h.api, try.request, try.began)
+	slot, err := h.create(ctx, try.request, try.effect, index)
+	// The Holder remembers the count. If it has failed, the next step counts again.
+	_, _ = count.wait()
+	return slot, err
 }
 
 // createIfRoom reads the pool, and creates a slot at an index that is free.
@@ -106,7 +124,7 @@ func (h *Holder) createIfRoom(ctx context.Context, try attempt) (Slot, *Refusal,
 	limit := h.lastKnownLimit(r, try.effect)
 
 	// The first refusal rests on a fresh count of the Nodes. Later ones may reuse it for a while.
-	countedAfter := h.clock.Now()
+	countedAfter := try.began
 	if try.refusals > 0 {
 		countedAfter = countedAfter.Add(-2 * h.timing.longestDelay(limit))
 	}
