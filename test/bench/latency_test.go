@@ -37,6 +37,10 @@ func TestXid(t *testing.T) {
 
 const latencyNodes = 100
 
+// restOfStart is how long an agent's start goes on after it is ready. It reads its
+// configuration file a second time, which no sample should share the cores with.
+const restOfStart = 1500 * time.Millisecond
+
 // A trial is one fault, on a Node and a host of its own: an agent paces its writes, and remembers a flap.
 type trial struct {
 	node  string
@@ -54,23 +58,28 @@ func measureLatency(t *testing.T, name string, l layout, key string, prepare fun
 	w, bare := newWatcher(t, plane), node(latencyNodes-1)
 	asAgent, err := kube.NewClient(plane.As(plane.TokenFor(t, bare)))
 	rig.Must(t, err)
-	patch := func(client rest.Interface, taints string) {
-		rig.Must(t, client.Patch(types.MergePatchType).Resource("nodes").Name(bare).Body([]byte(`{"spec":{"taints":[`+taints+`]}}`)).Do(t.Context()).Error())
+	// A Node costs more to patch once it has an agent's state and conditions.
+	twin := node(latencyNodes - 2)
+	if !t.Run("twin", func(t *testing.T) { newHost(t, l).startAgent(plane, twin, everythingOn) }) {
+		t.FailNow()
+	}
+	patch := func(client rest.Interface, node, taints string) {
+		rig.Must(t, client.Patch(types.MergePatchType).Resource("nodes").Name(node).Body([]byte(`{"spec":{"taints":[`+taints+`]}}`)).Do(t.Context()).Error())
 	}
 	// Each timed step follows a deliberate delay, so that none finds the machine warmer than another does.
 	delay := func() { time.Sleep(150*time.Millisecond + rand.N(200*time.Millisecond)) }
-	barePatch := func(client rest.Interface) time.Duration {
+	barePatch := func(client rest.Interface, node string) time.Duration {
 		delay()
 		sent := time.Now()
-		patch(client, `{"key":"`+key+`","value":"Bare","effect":"NoSchedule"}`)
-		took := w.await(bare, key, sent)
-		patch(client, "")
-		w.awaitGone(bare, key)
+		patch(client, node, `{"key":"`+key+`","value":"Bare","effect":"NoSchedule"}`)
+		took := w.await(node, key, sent)
+		patch(client, node, "")
+		w.awaitGone(node, key)
 		return took
 	}
-	barePatch(asAgent) // opens its connection
+	barePatch(asAgent, bare) // opens its connection
 
-	var admin, agent, faults []time.Duration
+	var admin, adminOnTwin, agent, faults []time.Duration
 	var trials []trial
 	for i := range scaled(50, 5) {
 		tr := trial{node: node(i)}
@@ -80,7 +89,10 @@ func measureLatency(t *testing.T, name string, l layout, key string, prepare fun
 			h.startAgent(plane, tr.node, everythingOn)
 			fault := prepare(h)
 			w.t = t
-			admin, agent = append(admin, barePatch(plane.Client)), append(agent, barePatch(asAgent))
+			time.Sleep(restOfStart)
+			admin = append(admin, barePatch(plane.Client, bare))
+			adminOnTwin = append(adminOnTwin, barePatch(plane.Client, twin))
+			agent = append(agent, barePatch(asAgent, bare))
 			delay()
 			tr.fault = time.Now()
 			rig.Must(t, fault())
@@ -96,6 +108,8 @@ func measureLatency(t *testing.T, name string, l layout, key string, prepare fun
 	report(t, row{name + " to `NoSchedule`", "an admin's patch: " + spread(admin),
 		fmt.Sprintf("%s: %.1f times", spread(faults), times), "at most 3.5 times", times <= 3.5})
 	report(t, row{Measure: "the same", Baseline: "with the agent's token: " + spread(agent), Result: fmt.Sprintf("%.1f times", ratio(faults, agent))})
+	report(t, row{Measure: "the same", Baseline: "an admin's patch of a Node like the agent's: " + spread(adminOnTwin),
+		Result: fmt.Sprintf("%.1f times", ratio(faults, adminOnTwin))})
 	note(t, "%s, medians of %d trials from the audit log: %s.", name, len(trials), breakDown(trials, audited(t, plane)))
 }
 
