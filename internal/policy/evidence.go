@@ -143,7 +143,8 @@ func countEvents(evidence probes.Evidence, level probes.Status, resolvedUpTo uin
 	// event that completes the count.
 	var total int64
 	var completing probes.Event
-	for _, event := range slices.Backward(evidence.Events) {
+	for i := len(evidence.Events) - 1; i >= 0; i-- {
+		event := evidence.Events[i]
 		tooOld := hasWindow && now-event.At >= evidence.Window
 		if tooOld || event.Position <= resolvedUpTo {
 			continue

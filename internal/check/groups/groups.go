@@ -85,7 +85,14 @@ func Names() []string {
 
 // AlwaysOn returns the names of the built-in groups that are not opt-in, sorted.
 func AlwaysOn() []string {
-	return slices.DeleteFunc(Names(), IsOptIn)
+	var names []string
+	for _, group := range BuiltIn() {
+		if !group.OptIn {
+			names = append(names, group.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // IsOptIn reports whether a name is that of an opt-in group.
