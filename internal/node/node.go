@@ -105,6 +105,9 @@ func (c *client) patchOnce(ctx context.Context, operations ...kube.Operation) er
 // the credentials are the cause. action completes "these credentials may not".
 func (c *client) reportFailure(operation, action string, err error) error {
 	c.Counters.RequestFailed(operation)
+	if apierrors.IsUnauthorized(err) {
+		return explainUnauthorized(err)
+	}
 	if lacksRights(err) {
 		return fmt.Errorf("these credentials may not %s Node %s; use those of the service account %s/taintd, "+
 			"not the kubelet's: %w", action, c.Name, c.Namespace, err)
@@ -122,11 +125,20 @@ func (c *client) reportSlotFailure(err error) error {
 		return nil
 	}
 	c.Counters.RequestFailed(opSlots)
+	if apierrors.IsUnauthorized(err) {
+		return explainUnauthorized(err)
+	}
 	if lacksRights(err) {
 		return fmt.Errorf("these credentials may not use the budget's Leases in the namespace %s; apply this version's "+
 			"manifest or chart, and check --namespace: %w", c.Namespace, err)
 	}
 	return fmt.Errorf("cannot use the budget in the namespace %s: %w", c.Namespace, err)
+}
+
+// explainUnauthorized adds advice to a 401, which no grant of rights would mend.
+func explainUnauthorized(err error) error {
+	return fmt.Errorf("the API server does not accept these credentials, so they may have expired or been revoked; "+
+		"issue new ones, on a systemd host with `taintd credentials`: %w", err)
 }
 
 // isRejected reports whether the server has certainly not stored a write, and
@@ -148,6 +160,5 @@ func isRejected(err error) bool {
 
 // lacksRights is false for a refusal by the admission policy, whose own message names the cause.
 func lacksRights(err error) bool {
-	denied := apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)
-	return denied && !strings.Contains(err.Error(), "ValidatingAdmissionPolicy")
+	return apierrors.IsForbidden(err) && !strings.Contains(err.Error(), "ValidatingAdmissionPolicy")
 }
