@@ -12,9 +12,13 @@ import (
 	"github.com/taintd/taintd/internal/host/child"
 )
 
-// livenessInterval is how often a worker that has requests open is checked for having died.
-// A stopped timer can still wake the process, unless the next second's requests set it again first.
-const livenessInterval = time.Second
+const (
+	// livenessInterval is how often a worker that has requests open is checked for having died.
+	livenessInterval = 500 * time.Millisecond
+	// firstLivenessCheck is the delay of the first such check. Even a timer that was stopped can
+	// wake the process, unless the stats of the next second set it again before it is due.
+	firstLivenessCheck = time.Second
+)
 
 // ErrNoWorker is in the error of a request whose worker died, or could not be started.
 var ErrNoWorker = errors.New("the process that probes filesystems")
@@ -137,7 +141,7 @@ func (c *Client) sendBatch(ctx context.Context, p *process, batch []Request) err
 		return errWorkerEnded
 	}
 	if len(p.replies) == 0 {
-		p.liveness.Reset(livenessInterval)
+		p.liveness.Reset(firstLivenessCheck)
 	}
 	var buf []byte
 	for _, request := range batch {
