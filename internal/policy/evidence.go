@@ -137,15 +137,15 @@ func countEvents(evidence probes.Evidence, level probes.Status, resolvedUpTo uin
 	if threshold <= 0 || len(evidence.Events) == 0 {
 		return Hold{}, false
 	}
-	hasWindow := evidence.Window != 0
+	window := evidence.Window
+	hasWindow := window != 0
 
 	// The events are counted from the newest. The status lasts as long as the
 	// event that completes the count.
 	var total int64
 	var completing probes.Event
-	for i := len(evidence.Events) - 1; i >= 0; i-- {
-		event := evidence.Events[i]
-		tooOld := hasWindow && now-event.At >= evidence.Window
+	for _, event := range slices.Backward(evidence.Events) {
+		tooOld := hasWindow && now-event.At >= window
 		if tooOld || event.Position <= resolvedUpTo {
 			continue
 		}
@@ -171,10 +171,10 @@ func countEvents(evidence probes.Evidence, level probes.Status, resolvedUpTo uin
 		hold.First = first.Position
 	}
 	if hasWindow {
-		hold.Until = completing.At + evidence.Window
+		hold.Until = completing.At + window
 		hold.Threshold = threshold
-		hold.Window = evidence.Window
-		hold.Message = fmt.Sprintf("%d in the last %s: %s", total, units.FormatDuration(evidence.Window), evidence.Message)
+		hold.Window = window
+		hold.Message = fmt.Sprintf("%d in the last %s: %s", total, units.FormatDuration(window), evidence.Message)
 	}
 	return hold, true
 }
