@@ -11,6 +11,7 @@ import (
 	"golang.org/x/tools/go/packages"
 
 	"github.com/taintd/taintd/internal/testing/bounded"
+	"github.com/taintd/taintd/internal/testing/release"
 	"github.com/taintd/taintd/internal/testing/rig"
 )
 
@@ -55,7 +56,7 @@ func loadPackages(t *testing.T, v version) map[string]*types.Package {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), bounded.WorkTimeout)
 	defer cancel()
-	config := &packages.Config{Context: ctx, Dir: v.sources, Mode: packages.NeedName, BuildFlags: buildFlags}
+	config := &packages.Config{Context: ctx, Dir: v.sources, Mode: packages.NeedName, BuildFlags: release.BuildFlags}
 	listed, err := packages.Load(config, "./...")
 	rig.Must(t, err)
 	var paths []string

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/taintd/taintd/internal/testing/hosttest"
+	"github.com/taintd/taintd/internal/testing/release"
 	"github.com/taintd/taintd/internal/testing/rig"
 )
 
@@ -30,7 +31,7 @@ func commandFacts(t *testing.T, v version) facts {
 	added := filepath.Join(v.sources, "cmd/agent/compat_describe.go")
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {added: describer}})
 	rig.Must(t, err)
-	flags := append([]string{"-overlay", writeFile(t, "overlay.json", string(overlay))}, buildFlags...)
+	flags := append([]string{"-overlay", writeFile(t, "overlay.json", string(overlay))}, release.BuildFlags...)
 	binary := filepath.Join(t.TempDir(), "taintd")
 	rig.Must(t, rig.Build(t.Context(), v.sources, binary, flags...))
 

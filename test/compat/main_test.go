@@ -79,20 +79,17 @@ func setUpAndRun(m *testing.M) (exitCode int, err error) {
 		return 0, err
 	}
 	defer os.RemoveAll(work)
-	current, err := build(ctx, "current", repository, work)
+	current, err := buildCurrent(ctx, work)
 	if err != nil {
 		return 0, err
 	}
 	for _, commit := range release.Commits {
-		sources, err := release.Sources(ctx, repository, commit)
+		built, err := release.Build(ctx, repository, commit)
 		if err != nil {
 			return 0, err
 		}
-		released, err := build(ctx, commit, sources, work)
-		if err != nil {
-			return 0, err
-		}
-		plane, err := startPlane(ctx, released)
+		released := version{name: commit, sources: built.Sources, binary: built.Binary}
+		plane, err := startPlane(ctx, built.Manifest())
 		if err != nil {
 			return 0, err
 		}
@@ -102,19 +99,16 @@ func setUpAndRun(m *testing.M) (exitCode int, err error) {
 	return m.Run(), nil
 }
 
-// buildFlags keep Go from asking git about whatever repository holds the cache.
-var buildFlags = []string{"-buildvcs=false", "-ldflags=-s -w"}
-
-func build(ctx context.Context, name, sources, work string) (version, error) {
-	sources, err := filepath.Abs(sources)
+func buildCurrent(ctx context.Context, work string) (version, error) {
+	sources, err := filepath.Abs(repository)
 	if err != nil {
 		return version{}, err
 	}
-	v := version{name: name, sources: sources, binary: filepath.Join(work, name, "taintd")}
-	return v, rig.Build(ctx, v.sources, v.binary, buildFlags...)
+	v := version{name: "current", sources: sources, binary: filepath.Join(work, "taintd")}
+	return v, rig.Build(ctx, v.sources, v.binary, release.BuildFlags...)
 }
 
-func startPlane(ctx context.Context, released version) (*rig.Rig, error) {
+func startPlane(ctx context.Context, manifest string) (*rig.Rig, error) {
 	binaries, err := cluster.FindBinaries(ctx)
 	if err != nil {
 		return nil, err
@@ -123,7 +117,7 @@ func startPlane(ctx context.Context, released version) (*rig.Rig, error) {
 	if err != nil {
 		return nil, err
 	}
-	token, err := started.Install(ctx, filepath.Join(released.sources, "deploy/daemonset.yaml"))
+	token, err := started.Install(ctx, manifest)
 	if err != nil {
 		started.Stop()
 		return nil, err

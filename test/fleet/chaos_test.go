@@ -15,8 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/taintd/taintd/internal/budget"
+	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/internal/testing/bounded"
 	"github.com/taintd/taintd/internal/testing/fleet"
+	"github.com/taintd/taintd/internal/testing/release"
 	"github.com/taintd/taintd/internal/testing/rig"
 	"github.com/taintd/taintd/probes"
 )
@@ -31,200 +33,327 @@ const (
 	chaosLimits               = "noSchedule: 20%, noExecute: 2"
 	chaosNoSchedule           = 5
 	chaosNoExecute            = 2
+	// chaosDeadClaimants is how many claimants die, and stay dead.
+	chaosDeadClaimants = 3
 	// turnLength sets the rate at which faults come and go.
 	turnLength = 100 * time.Millisecond
 )
 
-var (
-	// steps are the requests of the protocol.
-	steps = []string{
-		"POST lease", "PUT lease", "LIST leases", "LIST nodes", "PATCH node", "PATCH status", "DELETE lease",
-		"POST claim", "GET claim", "DELETE claim", "GET pause",
-	}
-	mishaps = []string{"dropped", "reply lost", "slow", "late", "killed before", "killed after", "killed, and late"}
+// steps are the requests of the protocol.
+var steps = []string{
+	"POST lease", "PUT lease", "LIST leases", "LIST nodes", "PATCH node", "PATCH status", "DELETE lease",
+	"POST claim", "GET claim", "DELETE claim", "GET pause",
+}
+
+// A chaos is a random run of many pools. A Node has an agent of this version or of
+// the release, or is that of a dead claimant.
+type chaos struct {
+	*scene
+	dice  *rand.Rand
+	havoc *havoc
+	// release is nil in a checkout with no git history.
+	release *release.Release
+	// releasedHavoc has counts of its own, so that this version still meets every mishap.
+	releasedHavoc *havoc
+	// released has the agents of the release, by Node. The Node's entry in agents is dead.
+	released map[string]*fleet.ReleasedAgent
+	// deadClaimants has the Nodes whose agents died with a claim, and are not started again.
+	deadClaimants map[string]bool
+	// hasReleasedRules is true while the cluster has the RBAC and admission policies of the release.
+	hasReleasedRules bool
+
+	twins           []*fleet.Agent
+	returningFaults sync.WaitGroup
+	turn            int
+	// seen counts how often each thing has happened that the run must have.
+	seen map[event]int
+}
+
+// An event is something without which the run would prove too little.
+type event string
+
+const (
+	claimantDied     event = "a claimant died before it had its slot"
+	claimRefused     event = "an agent was Ready after its claim was refused"
+	unrankedSlot     event = "a released agent had NoSchedule on a slot with no rank"
+	releasedStays    event = "a released agent kept NoSchedule while a worse fault waited"
+	holderUpgraded   event = "a Node with NoSchedule was upgraded"
+	holderRolledBack event = "a Node with NoSchedule was rolled back"
 )
 
-// havoc decides the fate of requests. Each step meets the mishaps in turn.
-type havoc struct {
-	scene *scene
-	steps []string
-	// chance is that of a mishap, for a step that has met them all.
-	chance float64
-	mu     sync.Mutex
-	dice   *rand.Rand
-	met    map[string]int
-	// underWay counts the requests that are being held.
-	underWay int
-}
-
-func (h *havoc) fate(r rig.Request) rig.Fate {
-	a := h.scene.Agent(r.UserAgent)
-	if a == nil || !slices.Contains(h.steps, r.Kind) {
-		return rig.Fate{Drop: a == nil}
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	// A step that is seldom made is hit each time, until it has met them all.
-	if h.met[r.Kind] >= len(mishaps) && h.dice.Float64() > h.chance {
-		return rig.Fate{}
-	}
-	mishap, delay := mishaps[h.met[r.Kind]%len(mishaps)], time.Duration(h.dice.Int64N(int64(5*time.Second)))
-	h.met[r.Kind]++
-	switch mishap {
-	case "dropped":
-		return rig.Fate{Drop: true}
-	case "reply lost":
-		return rig.Fate{Mute: true}
-	case "killed before":
-		a.Kill()
-		return rig.Fate{Drop: true}
-	case "killed after":
-		return rig.Fate{Mute: true, After: a.Kill}
-	case "killed, and late":
-		a.Kill()
-	}
-	h.underWay++
-	// The delay is the length of the fault.
-	return rig.Fate{Mute: mishap != "slow", Hold: func() { time.Sleep(delay) }, After: func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.underWay--
-	}}
-}
-
-func (h *havoc) held() int {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.underWay
-}
-
-// unmet returns a step that has not met every mishap, or "".
-func (h *havoc) unmet() string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, step := range h.steps {
-		if h.met[step] < len(mishaps) {
-			return step
-		}
-	}
-	return ""
-}
-
 func TestChaos(t *testing.T) {
+	c := newChaos(t)
+	c.Proxy.SetRule(c.havoc.fate)
+	c.play(claimantDied)
+	if c.release != nil {
+		c.applyReleasedRules()
+		c.play(claimRefused)
+		c.applyCurrentRules()
+		c.play(unrankedSlot, releasedStays, holderUpgraded, holderRolledBack)
+	}
+	for c.turn < *turns || c.havoc.unmet() != "" {
+		c.takeTurn(c.havoc.unmet() + " has not met every mishap")
+	}
+	c.calmDown()
+	t.Logf("seed %d: %d turns, %d requests, %d twins, events: %v", *seed, c.turn, len(c.Proxy.Requests()), len(c.twins), c.seen)
+	t.Logf("mishaps by step: %v, and of released agents: %v", c.havoc.met, c.releasedHavoc.met)
+
+	c.crowdDeadClaimantsPools()
+	rig.Await(t, "with released agents and dead claimants", "", c.unsettled)
+
+	clear(c.deadClaimants)
+	for name := range c.released {
+		c.upgrade(c.indexOf(name))
+	}
+	c.revive(1)
+	rig.Await(t, "with this version on every Node", "", c.unsettled)
+	c.finish(chaosNoSchedule, chaosNoExecute)
+}
+
+func newChaos(t *testing.T) *chaos {
+	t.Helper()
 	s := newScene(t)
-	s.Every, s.Timing.Recheck = 500*time.Millisecond, 20*time.Second
-	poolOf := func(i int) string { return fmt.Sprint(s.pool, "-", i/chaosPoolSize) }
+	s.Every = 500 * time.Millisecond
+	s.Timing.Recheck = 20 * time.Second
+	c := &chaos{
+		scene:         s,
+		dice:          rand.New(rand.NewPCG(*seed, 0)),
+		havoc:         &havoc{scene: s, steps: steps, chance: 0.2, dice: rand.New(rand.NewPCG(*seed, 1)), met: map[string]int{}},
+		release:       oldestRelease(t),
+		releasedHavoc: &havoc{steps: releasedSteps, chance: 0.2, dice: rand.New(rand.NewPCG(*seed, 2)), met: map[string]int{}},
+		released:      map[string]*fleet.ReleasedAgent{},
+		deadClaimants: map[string]bool{},
+		seen:          map[event]int{},
+	}
 	for i := range chaosPools * chaosPoolSize {
-		s.add(poolOf(i), configWith(chaosLimits))
+		s.add(fmt.Sprint(s.pool, "-", i/chaosPoolSize), configWith(chaosLimits))
 	}
 	s.awaitReady()
-
-	dice, h := rand.New(rand.NewPCG(*seed, 0)), &havoc{scene: s, steps: steps, chance: 0.2, dice: rand.New(rand.NewPCG(*seed, 1)), met: map[string]int{}}
-	revive := func(chance float64) {
-		for i, a := range s.agents {
-			if a.Dead() && dice.Float64() < chance {
-				s.agents[i] = a.Host.Start(configWith(chaosLimits))
-			}
+	for i := range s.hosts {
+		if c.release != nil && i%chaosPoolSize < releasedInEachPool {
+			c.rollBack(i)
 		}
 	}
-	s.Proxy.SetRule(h.fate)
-	var twins []*fleet.Agent
-	var returningFaults sync.WaitGroup
-	for turn := 0; turn < *turns || h.unmet() != ""; turn++ {
-		if turn > 10**turns {
-			t.Fatalf("%s has not met every mishap", h.unmet())
-		}
-		time.Sleep(turnLength)
-		revive(0.2)
-		i := dice.IntN(len(s.hosts))
-		switch roll := dice.IntN(100); {
-		case roll < 5: // Several of a pool fail at once, and race for its last slots.
-			for range 6 {
-				victim := s.hosts[i/chaosPoolSize*chaosPoolSize+dice.IntN(chaosPoolSize)]
-				victim.Set([]string{fleet.Memory, fleet.GPU}[dice.IntN(2)], probes.Critical+probes.Status(dice.IntN(2)))
-			}
-		case roll < 8:
-			twins = append(twins, s.hosts[i].Start(configWith(chaosLimits)))
-		case roll < 10:
-			s.pauseFleet(budget.FleetPause{Until: time.Now().Add(time.Duration(dice.IntN(3)) * time.Second)})
-		case roll < 25:
-			s.meddle(s.someSick(dice, i), turn)
-		case roll < 55:
-			s.hosts[i].Set([]string{fleet.Memory, fleet.GPU}[dice.IntN(2)], probes.Unknown+probes.Status(dice.IntN(4)))
-		default:
-			sick := s.someSick(dice, i)
-			sick.Set(fleet.Memory, probes.OK)
-			sick.Set(fleet.GPU, probes.OK)
-			if roll >= 85 { // It comes back while its slot is being given up.
-				returningFaults.Add(1)
-				time.AfterFunc(time.Duration(600+dice.IntN(1000))*time.Millisecond, func() {
-					defer returningFaults.Done()
-					sick.Set(fleet.Memory, probes.Critical)
-				})
-			}
-		}
-	}
-	s.drop()
-	rig.Await(t, "requests still held", 0, h.held)
-	rig.Must(t, bounded.Call(bounded.Timeout, returningFaults.Wait))
-	for _, twin := range twins {
-		twin.Kill()
-	}
-	revive(1)
-	t.Logf("seed %d: %d requests, %d twins, mishaps by step: %v", *seed, len(s.Proxy.Requests()), len(twins), h.met)
-
-	// No waiter is starved while a slot is free, and no slot is held for nothing.
-	sick := map[string]int{}
-	for i, host := range s.hosts {
-		for _, check := range []string{fleet.Memory, fleet.GPU} {
-			if host.Status(check) == probes.Unknown {
-				host.Set(check, probes.OK)
-			}
-		}
-		if max(host.Status(fleet.Memory), host.Status(fleet.GPU)) >= probes.Critical {
-			sick[poolOf(i)]++
-		}
-	}
-	for pool, n := range sick {
-		rig.Await(t, "NoSchedule in "+pool, min(n, chaosNoSchedule), func() int { return s.Count(pool, budget.NoSchedule) })
-	}
-	rig.Await(t, "a Node that waits while a lesser fault has a slot", "", s.outrankingWaiter)
-	rig.Await(t, "slots beyond the taints", 0, func() int {
-		spare := len(s.Slots())
-		for pool := range sick {
-			spare -= s.Count(pool, budget.NoSchedule) + s.Count(pool, budget.NoExecute)
-		}
-		return spare
-	})
-	t.Logf("sick nodes by pool, of which %d may be closed: %v", chaosNoSchedule, sick)
-	s.finish(chaosNoSchedule, chaosNoExecute)
+	return c
 }
 
-// outrankingWaiter names a Node with no NoSchedule whose pool has a lower rank with one, or returns "".
-func (s *scene) outrankingWaiter() string {
-	for pool := range slices.Chunk(s.hosts, chaosPoolSize) {
+// play takes a third of the turns, and more until each of the events has happened.
+func (c *chaos) play(events ...event) {
+	for range *turns / 3 {
+		c.takeTurn("the run is not over")
+	}
+	for _, e := range events {
+		for c.seen[e] == 0 {
+			c.takeTurn("it has not happened that " + string(e))
+		}
+	}
+}
+
+// takeTurn makes one random change. It fails the test, for the given reason, after too many turns.
+func (c *chaos) takeTurn(reason string) {
+	c.turn++
+	if c.turn > 10**turns {
+		c.t.Fatalf("after %d turns, %s", c.turn, reason)
+	}
+	time.Sleep(turnLength)
+	c.killClaimants()
+	c.revive(0.2)
+	c.observeReleased()
+	c.observeRefusals()
+	c.checkReadiness()
+
+	dice := c.dice
+	i := dice.IntN(len(c.hosts))
+	switch roll := dice.IntN(100); {
+	case roll < 5: // Several of a pool fail at once, and race for its last slots.
+		for range 6 {
+			c.poolOf(i)[dice.IntN(chaosPoolSize)].Set(c.someCheck(), probes.Critical+probes.Status(dice.IntN(2)))
+		}
+	case roll < 8:
+		if c.runsThisVersion(c.hosts[i]) {
+			c.twins = append(c.twins, c.hosts[i].Start(configWith(chaosLimits)))
+		}
+	case roll < 10:
+		c.pauseFleet(budget.FleetPause{Until: time.Now().Add(time.Duration(dice.IntN(3)) * time.Second)})
+	case roll < 20:
+		c.meddle(c.someSick(dice, i), c.turn)
+	case roll < 25:
+		c.changeVersion(c.someSick(dice, i))
+	case roll < 55:
+		c.hosts[i].Set(c.someCheck(), probes.Unknown+probes.Status(dice.IntN(4)))
+	default:
+		sick := c.someSick(dice, i)
+		sick.Set(fleet.Memory, probes.OK)
+		sick.Set(fleet.GPU, probes.OK)
+		if roll >= 85 { // It comes back while its slot is being given up.
+			c.returningFaults.Add(1)
+			time.AfterFunc(time.Duration(600+dice.IntN(1000))*time.Millisecond, func() {
+				defer c.returningFaults.Done()
+				sick.Set(fleet.Memory, probes.Critical)
+			})
+		}
+	}
+	c.followScripts()
+}
+
+func (c *chaos) someCheck() string {
+	return []string{fleet.Memory, fleet.GPU}[c.dice.IntN(2)]
+}
+
+// poolOf returns the Hosts that share a budget with one.
+func (c *chaos) poolOf(i int) []*fleet.Host {
+	first := i / chaosPoolSize * chaosPoolSize
+	return c.hosts[first : first+chaosPoolSize]
+}
+
+func (c *chaos) runsThisVersion(h *fleet.Host) bool {
+	return c.released[h.Name] == nil && !c.deadClaimants[h.Name]
+}
+
+// revive starts each agent that a mishap has killed, with the given chance.
+func (c *chaos) revive(chance float64) {
+	for i, h := range c.hosts {
+		if c.runsThisVersion(h) && c.agents[i].Dead() && c.dice.Float64() < chance {
+			c.agents[i] = h.Start(configWith(chaosLimits))
+		}
+		if a := c.released[h.Name]; a != nil && a.Dead() && c.dice.Float64() < chance {
+			c.startReleased(h, c.releasedHavoc.fateOf)
+		}
+	}
+}
+
+// kill ends a Node's agent of this version, and its twins.
+func (c *chaos) kill(i int) {
+	c.agents[i].Kill()
+	for _, twin := range c.twins {
+		if twin.Host == c.hosts[i] {
+			twin.Kill()
+		}
+	}
+}
+
+// killClaimants ends agents that have a claim and no slot yet, until enough are dead.
+func (c *chaos) killClaimants() {
+	for _, name := range c.Claimants() {
+		i := c.indexOf(name)
+		if len(c.deadClaimants) < chaosDeadClaimants && c.runsThisVersion(c.hosts[i]) && c.noScheduleSlot(name) == nil {
+			c.kill(i)
+			c.deadClaimants[name] = true
+			c.seen[claimantDied]++
+		}
+	}
+}
+
+// calmDown ends the mishaps, and leaves each Node but those of the dead claimants with one agent and a definite script.
+func (c *chaos) calmDown() {
+	c.drop()
+	for _, a := range c.released {
+		a.Kill()
+	}
+	rig.Await(c.t, "requests still held", 0, func() int { return c.havoc.held() + c.releasedHavoc.held() })
+	rig.Must(c.t, bounded.Call(bounded.Timeout, c.returningFaults.Wait))
+	for _, twin := range c.twins {
+		twin.Kill()
+	}
+	for _, h := range c.hosts {
+		for _, check := range []string{fleet.Memory, fleet.GPU} {
+			if h.Status(check) == probes.Unknown {
+				h.Set(check, probes.OK)
+			}
+		}
+		// The release cannot be given a quicker pace. Only a new start spares the test
+		// the 75 s after which it looks for the slot of a request that got no answer.
+		if c.released[h.Name] != nil {
+			c.startReleased(h, func(rig.Request, func()) rig.Fate { return rig.Fate{} })
+		}
+	}
+	c.revive(1)
+}
+
+// crowdDeadClaimantsPools makes enough of their Nodes sick to want every slot, also one that was claimed.
+func (c *chaos) crowdDeadClaimantsPools() {
+	for name := range c.deadClaimants {
+		others := slices.DeleteFunc(slices.Clone(c.poolOf(c.indexOf(name))), func(h *fleet.Host) bool { return !c.runsThisVersion(h) })
+		for _, h := range others[:chaosNoSchedule] {
+			h.Set(fleet.Memory, max(h.Status(fleet.Memory), probes.Critical))
+		}
+	}
+}
+
+// unsettled returns the first thing that is not as it should be at the end, or "". No
+// slot is held for nothing, none is free while a Node waits, and the worst faults have them.
+func (c *chaos) unsettled() string {
+	for pool := range slices.Chunk(c.hosts, chaosPoolSize) {
 		var waiters, holders []*fleet.Host
-		for _, host := range pool {
-			if slices.Contains(strings.Fields(s.Effects(host.Name)), closed) {
-				holders = append(holders, host)
-			} else {
-				waiters = append(waiters, host)
+		for _, h := range pool {
+			if wrong := c.wrongSlot(h); wrong != "" {
+				return h.Name + " " + wrong
+			}
+			if c.noScheduleSlot(h.Name) != nil {
+				holders = append(holders, h)
+			} else if h.Rank() != policy.NoRank && !c.deadClaimants[h.Name] {
+				waiters = append(waiters, h)
 			}
 		}
 		for _, waiter := range waiters {
-			if slices.ContainsFunc(holders, func(holder *fleet.Host) bool { return holder.Rank() < waiter.Rank() }) {
-				return waiter.Name
+			if len(holders) < chaosNoSchedule {
+				return waiter.Name + " waits while a slot is free"
+			}
+			// A released agent neither claims nor gives way.
+			for _, holder := range holders {
+				if c.runsThisVersion(waiter) && c.runsThisVersion(holder) && holder.Rank() < waiter.Rank() {
+					return waiter.Name + " waits while the lesser fault of " + holder.Name + " has a slot"
+				}
 			}
 		}
 	}
 	return ""
+}
+
+// wrongSlot says how a Node's slots differ from its taints or from its script, or returns "".
+func (c *chaos) wrongSlot(h *fleet.Host) string {
+	if c.deadClaimants[h.Name] {
+		return ""
+	}
+	var effects []string
+	for _, slot := range c.Slots() {
+		if slot.Node != h.Name {
+			continue
+		}
+		effects = append(effects, string(slot.Effect))
+		if h.Rank() == policy.NoRank {
+			return "has a slot and no fault"
+		}
+		if slot.Effect == budget.NoSchedule && c.runsThisVersion(h) && slot.Rank != h.Rank() {
+			return "has a slot that does not show its rank"
+		}
+	}
+	taints := slices.DeleteFunc(strings.Fields(c.Effects(h.Name)), func(effect string) bool { return effect == preferred })
+	if !slices.Equal(effects, taints) {
+		return fmt.Sprintf("has the slots %v and the taints %v", effects, taints)
+	}
+	return ""
+}
+
+// noScheduleSlot returns that of a Node, or nil.
+func (s *scene) noScheduleSlot(node string) *budget.Slot {
+	for _, slot := range s.Slots() {
+		if slot.Node == node && slot.Effect == budget.NoSchedule {
+			return slot
+		}
+	}
+	return nil
+}
+
+func (s *scene) indexOf(node string) int {
+	return slices.IndexFunc(s.hosts, func(h *fleet.Host) bool { return h.Name == node })
 }
 
 // someSick returns a Host that holds a slot, or now and then the one given.
 func (s *scene) someSick(dice *rand.Rand, other int) *fleet.Host {
 	slots, roll := s.Slots(), dice.Float64()
 	if at := int(roll * 1.5 * float64(len(slots))); at < len(slots) {
-		other = slices.IndexFunc(s.hosts, func(h *fleet.Host) bool { return h.Name == slots[at].Node })
+		other = s.indexOf(slots[at].Node)
 	}
 	return s.hosts[other]
 }

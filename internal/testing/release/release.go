@@ -1,4 +1,4 @@
-// Package release lists the project's releases, and gets their sources from git
+// Package release lists the project's releases, and builds them from git
 // history, so that tests can compare this tree with them.
 package release
 
@@ -35,9 +35,8 @@ func Required() bool {
 	return os.Getenv("CI") == "true"
 }
 
-// Sources returns a directory with the files of a release. It is in the cache
-// and shared, so never write to it.
-func Sources(ctx context.Context, repository, commit string) (string, error) {
+// unpack returns a directory in the cache with the files of a release.
+func unpack(ctx context.Context, repository, commit string) (string, error) {
 	return cache.Once("release-"+commit, func(dir string) error {
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			return err
