@@ -28,8 +28,6 @@ import (
 const (
 	repository      = "../.."
 	currentManifest = repository + "/deploy/daemonset.yaml"
-	// releasedInEachPool is how many Nodes of a pool run the release at the start.
-	releasedInEachPool = 2
 )
 
 var (
@@ -53,20 +51,19 @@ func oldestRelease(t *testing.T) *release.Release {
 	return &built
 }
 
-// changeVersion rolls a Node back, or upgrades one. The released agents stay about as many.
+// changeVersion rolls a Node back, or upgrades one. The released agents stay about as many as the pools.
 func (c *chaos) changeVersion(h *fleet.Host) {
 	if c.release == nil {
 		return
 	}
-	if c.runsThisVersion(h) && len(c.released) <= chaosPools*releasedInEachPool {
+	if c.runsThisVersion(h) && len(c.released) <= chaosPools {
 		c.rollBack(c.indexOf(h.Name))
 		return
 	}
-	if c.released[h.Name] == nil {
+	if len(c.released) >= chaosPools {
 		names := slices.Sorted(maps.Keys(c.released))
-		h = c.hosts[c.indexOf(names[c.dice.IntN(len(names))])]
+		c.upgrade(c.indexOf(names[c.dice.IntN(len(names))]))
 	}
-	c.upgrade(c.indexOf(h.Name))
 }
 
 func (c *chaos) rollBack(i int) {
@@ -136,7 +133,8 @@ func (c *chaos) checkReadiness() {
 
 // observeRefusals looks for an agent that has told of a refused claim, and waits while it is Ready.
 func (c *chaos) observeRefusals() {
-	if !c.hasReleasedRules || c.seen[claimRefused] > 0 {
+	const turnsBetweenLists = 10
+	if !c.hasReleasedRules || c.turn%turnsBetweenLists != 0 {
 		return
 	}
 	list := plane.Client.Get().Namespace(metav1.NamespaceDefault).Resource("events").Param("fieldSelector", "reason=TaintHeldBack")

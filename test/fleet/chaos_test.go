@@ -84,14 +84,15 @@ const (
 func TestChaos(t *testing.T) {
 	c := newChaos(t)
 	c.Proxy.SetRule(c.havoc.fate)
-	c.play(claimantDied)
+	wanted := []event{claimantDied}
 	if c.release != nil {
-		c.applyReleasedRules()
-		c.play(claimRefused)
+		// The agents are upgraded first, and the manifest in the middle of the run.
+		c.playUntil(*turns/3, claimRefused)
 		c.applyCurrentRules()
-		c.play(unrankedSlot, releasedStays, holderUpgraded, holderRolledBack)
+		wanted = append(wanted, unrankedSlot, releasedStays, holderUpgraded, holderRolledBack)
 	}
-	for c.turn < *turns || c.havoc.unmet() != "" {
+	c.playUntil(*turns, wanted...)
+	for c.havoc.unmet() != "" {
 		c.takeTurn(c.havoc.unmet() + " has not met every mishap")
 	}
 	c.calmDown()
@@ -129,17 +130,18 @@ func newChaos(t *testing.T) *chaos {
 		s.add(fmt.Sprint(s.pool, "-", i/chaosPoolSize), configWith(chaosLimits))
 	}
 	s.awaitReady()
-	for i := range s.hosts {
-		if c.release != nil && i%chaosPoolSize < releasedInEachPool {
-			c.rollBack(i)
+	if c.release != nil {
+		c.applyReleasedRules()
+		for pool := range chaosPools {
+			c.rollBack(pool * chaosPoolSize)
 		}
 	}
 	return c
 }
 
-// play takes a third of the turns, and more until each of the events has happened.
-func (c *chaos) play(events ...event) {
-	for range *turns / 3 {
+// playUntil takes turns up to the given one, and more until each of the events has happened.
+func (c *chaos) playUntil(turn int, events ...event) {
+	for c.turn < turn {
 		c.takeTurn("the run is not over")
 	}
 	for _, e := range events {

@@ -26,6 +26,6 @@ func main() {
 	// Where the history is required, test/compat fails with the same reason.
 	err := release.CheckHistory(context.Background(), ".")
 	if err != nil && !release.Required() {
-		fmt.Println("SKIPPED: test/compat, the comparison with earlier releases:", err)
+		fmt.Println("SKIPPED: test/compat, and the released agents of the chaos test:", err)
 	}
 }
