@@ -10,6 +10,7 @@ import (
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/cli/apiclient"
 	"github.com/taintd/taintd/internal/nodestate"
+	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/internal/text"
 )
 
@@ -121,10 +122,15 @@ func whyStuck(slot Slot, holder *nodestate.View, now time.Time) StuckCause {
 		return NoAgent
 	case isRebootOverdue(holder.RepairStatus(), now):
 		return RebootOverdue
-	case slot.Claim != nil && now.Sub(slot.Claim.Since) > budget.DefaultTiming().ClaimLife:
+	case slot.Claim != nil && slot.isClaimable() && now.Sub(slot.Claim.Since) > budget.DefaultTiming().ClaimLife:
 		return ClaimUnanswered
 	}
 	return ""
+}
+
+// isClaimable reports whether the slot has a rank that gives way. The holder of any other answers no claim.
+func (s Slot) isClaimable() bool {
+	return s.Rank != "" && s.Rank != budget.RankName(policy.RankFatal)
 }
 
 // isStuckRepair reports whether the slot is a stuck repair slot of a Node that exists.

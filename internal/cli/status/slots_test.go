@@ -63,3 +63,23 @@ func TestWhichSlotsAreStuck(t *testing.T) {
 		}
 	}
 }
+
+// A claim can land just as the holder's fault turns fatal, or its repair begins.
+// Its agent then no longer watches for claims, and rightly keeps the slot.
+func TestAClaimOnASlotThatIsNeverGivenUpDoesNotMakeItStuck(t *testing.T) {
+	now := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+	node := &corev1.Node{}
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	holder := nodestate.Parse(node)
+	for rank, want := range map[policy.Rank]StuckCause{
+		policy.NoRank:     "",
+		policy.RankDrill:  ClaimUnanswered,
+		policy.RankRemedy: ClaimUnanswered,
+		policy.RankFatal:  "",
+	} {
+		slot := Slot{Effect: budget.NoSchedule, Rank: budget.RankName(rank), Claim: &Claim{Since: now.Add(-time.Minute)}}
+		if got := whyStuck(slot, &holder, now); got != want {
+			t.Errorf("a slot of the rank %q is stuck with %q, want %q", slot.Rank, got, want)
+		}
+	}
+}
