@@ -67,6 +67,13 @@ func (h *havoc) fateOf(r rig.Request, kill func()) rig.Fate {
 	}}
 }
 
+// startOver has a step meet every mishap again.
+func (h *havoc) startOver(step string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.met[step] = 0
+}
+
 func (h *havoc) held() int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
