@@ -177,7 +177,8 @@ func harmless(t *testing.T, args ...string) (all string) {
 	t.Helper()
 	for _, format := range []string{"table", "json"} {
 		r := taintd(t, append(args, "-o", format)...)
-		if all += r.out + r.complaints; strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
+		all += r.out + r.complaints
+		if strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
 			t.Errorf("taintd %q prints %q", args, all)
 		}
 	}

@@ -107,14 +107,3 @@ func TestCleanupWarnsOfAgentsThatStillRun(t *testing.T) {
 	service.Await(noSchedule)
 	rig.Await(t, "its slot", "NoSchedule", func() string { return slots(t, service.Name) })
 }
-
-// awaitAgentPod returns the DaemonSet's pod on a Node, as pod/NAME. The label
-// tells it from the pods to which the tests' tokens are bound.
-func awaitAgentPod(t *testing.T, node string) (pod string) {
-	t.Helper()
-	rig.Await(t, "the agent's pod", true, func() bool {
-		pod = kubectl(t, "get", "pods", "-n", rig.Namespace, "-l", "app.kubernetes.io/name=taintd", "--field-selector", "spec.nodeName="+node, "-o", "name")
-		return pod != ""
-	})
-	return pod
-}

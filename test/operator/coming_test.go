@@ -12,19 +12,6 @@ import (
 	"github.com/taintd/taintd/internal/testing/rig"
 )
 
-// bindReady puts a Ready pod on a Node, with a disruption budget that allows no loss.
-func bindReady(t *testing.T, namespace, name, node string) {
-	t.Helper()
-	kubectl(t, "create", "namespace", namespace)
-	kubectl(t, "create", "serviceaccount", name, "-n", namespace)
-	kubectl(t, "run", name, "-n", namespace, "--image=none", `--overrides={"spec":{"nodeName":"`+node+`","serviceAccountName":"`+name+`"}}`)
-	kubectl(t, "patch", "pod", name, "-n", namespace, "--subresource=status", "-p", `{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}`)
-	kubectl(t, "create", "pdb", name, "-n", namespace, "--selector", "run="+name, "--min-available", "1")
-	rig.Await(t, "the budget's healthy pods", "1", func() string {
-		return kubectl(t, "get", "pdb", name, "-n", namespace, "-o", "jsonpath={.status.currentHealthy}")
-	})
-}
-
 // dueOf returns when explain has a pod evicted.
 func dueOf(t *testing.T, node, pod string) time.Time {
 	t.Helper()

@@ -13,10 +13,6 @@ import (
 	"github.com/taintd/taintd/internal/testing/rig"
 )
 
-func tolerate(key string, seconds int64) corev1.Toleration {
-	return corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: &seconds}
-}
-
 func TestExplainNodeUnderARealAgent(t *testing.T) {
 	t.Parallel()
 	_, n, a := sick(t, "explained", "explained", fatal("evictAfter: never"))

@@ -6,13 +6,11 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/taintd/taintd/internal/cli/explain"
 	"github.com/taintd/taintd/internal/testing/cluster"
@@ -82,66 +80,6 @@ func randomMixes(r *rand.Rand) (mixes []mix) {
 		}
 	}
 	return mixes
-}
-
-// pods follows those of the default namespace.
-type pods struct {
-	mu    sync.Mutex
-	place map[string]string
-	gone  map[string]time.Time
-}
-
-func watchPods(t *testing.T) *pods {
-	t.Helper()
-	w, err := plane.Client.Get().Namespace("default").Resource("pods").Param("watch", "true").Param("resourceVersion", "0").Watch(t.Context())
-	rig.Must(t, err)
-	p := &pods{place: map[string]string{}, gone: map[string]time.Time{}}
-	go func() {
-		for event := range w.ResultChan() {
-			pod, ok := event.Object.(*corev1.Pod)
-			if !ok {
-				continue
-			}
-			p.mu.Lock()
-			if p.place[pod.Name] = pod.Spec.NodeName; event.Type == watch.Deleted {
-				p.gone[pod.Name] = time.Now()
-			} else if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable }) {
-				p.place[pod.Name] = cluster.Unschedulable
-			}
-			p.mu.Unlock()
-		}
-	}()
-	return p
-}
-
-func (p *pods) placed(t *testing.T, name string) (place string) {
-	t.Helper()
-	rig.Await(t, "the scheduler has seen "+name, true, func() bool {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		place = p.place[name]
-		return place != ""
-	})
-	return place
-}
-
-func (p *pods) deleted(name string) time.Time {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.gone[name]
-}
-
-func (p *pods) awaitDeletion(t *testing.T, name, why string) time.Time {
-	t.Helper()
-	rig.Await(t, name+" is evicted: "+why, true, func() bool { return !p.deleted(name).IsZero() })
-	return p.deleted(name)
-}
-
-func bind(t *testing.T, name, node string, tolerations ...corev1.Toleration) {
-	t.Helper()
-	pod := cluster.NewPod(name, node, tolerations...)
-	pod.Spec.NodeName = node
-	rig.Must(t, plane.CreatePod(t.Context(), pod))
 }
 
 func setTaints(t *testing.T, node string, taints []corev1.Taint) {
@@ -246,7 +184,7 @@ func TestExplainAgreesWithKubernetes(t *testing.T) {
 
 // compareScheduling sends two pods for each mix. One must go to the mix's Node.
 // The other only prefers it to a spare, and the scheduler weighs a taint above that.
-func compareScheduling(t *testing.T, mixes []mix, seen *pods, tally map[string]int) {
+func compareScheduling(t *testing.T, mixes []mix, seen *podRecord, tally map[string]int) {
 	t.Helper()
 	spare := cluster.NewNode("mix-spare")
 	spare.Status.Allocatable["pods"], spare.Status.Allocatable["cpu"] = resource.MustParse("1000"), resource.MustParse("1000")

@@ -16,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/taintd/taintd/internal/nodestate"
-	"github.com/taintd/taintd/internal/testing/cluster"
 	"github.com/taintd/taintd/internal/testing/rig"
 	"github.com/taintd/taintd/internal/testing/vm"
 )
@@ -49,17 +48,14 @@ func enforceKernelChecks(g *vm.Guest) {
 // The DaemonSet's pod taints its Node for soft lockups and for an oops, and for nothing that a pod does to itself.
 func TestHungTaskSoftLockupAndOops(t *testing.T) {
 	const (
-		nodeName = "guest"
-		stalls   = "taintd.io/kernel=CPUStalls:PreferNoSchedule"
-		oops     = "taintd.io/kernel=KernelOops:NoSchedule"
+		stalls = "taintd.io/kernel=CPUStalls:PreferNoSchedule"
+		oops   = "taintd.io/kernel=KernelOops:NoSchedule"
 	)
 	machine := virtioDisks(2)
 	machine.KernelArgs = []string{"log_buf_len=256K", "printk.devkmsg=on"}
 	vm.Run(t, machine, func(t *testing.T, g *vm.Guest) {
-		plane := startControlPlane(t)
-		node := plane.FutureNode(t, nodeName)
-		rig.Must(t, plane.CreateNode(t.Context(), cluster.NewNode(nodeName)))
-		pod := vm.Pod{NodeName: nodeName, Credentials: plane.As(plane.TokenFor(t, nodeName))}
+		plane, node := startCluster(t)
+		pod := podOn(t, plane)
 		g.ConnectToAPIServer(plane.Admin.Host)
 		g.MountKubeletDir("/dev/vdb")
 		enforceKernelChecks(g)

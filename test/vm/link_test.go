@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/taintd/taintd/internal/testing/cluster"
 	"github.com/taintd/taintd/internal/testing/rig"
 	"github.com/taintd/taintd/internal/testing/vm"
 )
@@ -84,17 +83,14 @@ func TestLinkFaults(t *testing.T) {
 // link that does not return from a reboot, under any name.
 func TestLinkTaintsOnlyForAFault(t *testing.T) {
 	const (
-		nodeName = "guest"
 		taint    = "taintd.io/network=LinkDown:NoSchedule"
 		inUse    = 0
 		uncabled = 1
 		lost     = 2
 	)
 	vm.Run(t, vm.PCIeNICs("e1000e", "e1000e", "e1000e"), func(t *testing.T, g *vm.Guest) {
-		plane := startControlPlane(t)
-		node := plane.FutureNode(t, nodeName)
-		rig.Must(t, plane.CreateNode(t.Context(), cluster.NewNode(nodeName)))
-		pod := vm.Pod{NodeName: nodeName, Credentials: plane.As(plane.TokenFor(t, nodeName))}
+		plane, node := startCluster(t)
+		pod := podOn(t, plane)
 		loadDriver := func(prefix string) {
 			g.Run("modprobe e1000e")
 			for card := range 3 {

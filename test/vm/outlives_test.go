@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/taintd/taintd/internal/testing/cluster"
 	"github.com/taintd/taintd/internal/testing/rig"
 	"github.com/taintd/taintd/internal/testing/vm"
 )
@@ -22,14 +21,12 @@ func prepare(g *vm.Guest, name, command string) (run func()) {
 // With no free PID, four writes hang, a GPU falls off the bus, and the kubelet's disk fails.
 func TestFaultsTaintWithNoFreePID(t *testing.T) {
 	const (
-		nodeName = "guest"
 		frozen   = "/var/lib/rancher"
 		gpuTaint = "taintd.io/gpu=XidNeedsReboot:NoSchedule"
 	)
 	vm.Run(t, virtioDisks(2), func(t *testing.T, g *vm.Guest) {
-		plane := startControlPlane(t)
-		node := plane.FutureNode(t, nodeName)
-		rig.Must(t, plane.CreateNode(t.Context(), cluster.NewNode(nodeName)))
+		plane, node := startCluster(t)
+		pod := podOn(t, plane)
 		g.ConnectToAPIServer(plane.Admin.Host)
 		g.MountKubeletDir("/dev/vdb", "errors=remount-ro")
 		g.Runf("mkfs.ext4 -qF /dev/vdc; mkdir %[1]s; mount /dev/vdc %[1]s; mkdir -p %[1]s/{k3s,rke2}/{agent/containerd,server/db}", frozen)
@@ -38,7 +35,7 @@ func TestFaultsTaintWithNoFreePID(t *testing.T) {
 
 		// From here on, a process that ends frees a PID that will be above the limit.
 		g.WriteFile("/proc/sys/kernel/ns_last_pid", "1000")
-		agent := g.StartPod(vm.Pod{NodeName: nodeName, Credentials: plane.As(plane.TokenFor(t, nodeName))})
+		agent := g.StartPod(pod)
 		agent.Verdict().WantOverall("ok")
 		worker := findWorker(g)
 		freeze := prepare(g, "freeze", "fsfreeze --freeze "+frozen)

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/taintd/taintd/internal/nodestate"
-	"github.com/taintd/taintd/internal/testing/cluster"
 	"github.com/taintd/taintd/internal/testing/rig"
 	"github.com/taintd/taintd/internal/testing/vm"
 )
@@ -17,15 +16,10 @@ const rdmaCheck = "network.rdma"
 
 // The DaemonSet's pod watches two soft RoCE ports, of which the second is never cabled.
 func TestSoftRoCEPort(t *testing.T) {
-	const (
-		nodeName = "guest"
-		taint    = "taintd.io/network=PortDown:NoSchedule"
-	)
+	const taint = "taintd.io/network=PortDown:NoSchedule"
 	vm.Run(t, vm.PCIeNICs("e1000", "e1000"), func(t *testing.T, g *vm.Guest) {
-		plane := startControlPlane(t)
-		node := plane.FutureNode(t, nodeName)
-		rig.Must(t, plane.CreateNode(t.Context(), cluster.NewNode(nodeName)))
-		pod := vm.Pod{NodeName: nodeName, Credentials: plane.As(plane.TokenFor(t, nodeName))}
+		plane, node := startCluster(t)
+		pod := podOn(t, plane)
 		g.SetCheck(rdmaCheck, "mode", "enforce")
 		// With no delay, even a moment's wrong finding would show as a taint.
 		g.SetCheck(rdmaCheck, "for", "0s")

@@ -5,7 +5,6 @@ package vm
 import (
 	"testing"
 
-	"github.com/taintd/taintd/internal/testing/cluster"
 	"github.com/taintd/taintd/internal/testing/rig"
 	"github.com/taintd/taintd/internal/testing/vm"
 )
@@ -25,15 +24,10 @@ func TestRebootEndsAPoisonedPage(t *testing.T) {
 
 // The DaemonSet's pod taints its Node, with the shipped rights. After a real reboot it drops the latch.
 func TestTaintThroughAReboot(t *testing.T) {
-	const (
-		nodeName = "guest"
-		taint    = "taintd.io/memory=UncorrectedError:NoSchedule"
-	)
+	const taint = "taintd.io/memory=UncorrectedError:NoSchedule"
 	vm.Run(t, vm.Machine{}, func(t *testing.T, g *vm.Guest) {
-		plane := startControlPlane(t)
-		node := plane.FutureNode(t, nodeName)
-		rig.Must(t, plane.CreateNode(t.Context(), cluster.NewNode(nodeName)))
-		pod := vm.Pod{NodeName: nodeName, Credentials: plane.As(plane.TokenFor(t, nodeName))}
+		plane, node := startCluster(t)
+		pod := podOn(t, plane)
 
 		g.ConnectToAPIServer(plane.Admin.Host)
 		agent := g.StartPod(pod)
@@ -54,11 +48,4 @@ func TestTaintThroughAReboot(t *testing.T) {
 		node.Await()
 		node.WantHistory("", taint, "")
 	})
-}
-
-// startControlPlane starts an API server with the shipped manifest. It is not
-// shared, so that it takes no time from the guests of other tests.
-func startControlPlane(t *testing.T) *rig.Rig {
-	t.Helper()
-	return rig.StartInstalled(t, cluster.Options{APIOnly: true})
 }

@@ -209,7 +209,7 @@ func TestRepairRefusesToRebootFromAContainer(t *testing.T) {
 		h := newRepairHost(t, g, drainAndReboot)
 		h.startService()
 		g.Run("systemctl stop taintd")
-		g.Start("unshare --pid --fork --mount-proc taintd run --node-name " + repairNode +
+		g.Start("unshare --pid --fork --mount-proc taintd run --node-name " + nodeName +
 			" --config /etc/taintd/config.yaml --kubeconfig /etc/taintd/kubeconfig 2>/dev/ttyS1")
 		causeFault(g)
 

@@ -18,11 +18,8 @@ import (
 	"github.com/taintd/taintd/internal/testing/vm"
 )
 
-const (
-	repairNode = "guest"
-	// drainAndReboot is the start of a repair section.
-	drainAndReboot = "drain: {enabled: true, after: 1s}\nreboot: {enabled: true}\n"
-)
+// drainAndReboot is the start of a repair section.
+const drainAndReboot = "drain: {enabled: true, after: 1s}\nreboot: {enabled: true}\n"
 
 // A repairHost is a guest with systemd, and its Node on an API server that has the
 // shipped rights. There is no kubelet and no controller, so the test plays their parts.
@@ -40,12 +37,11 @@ type repairHost struct {
 
 func newRepairHost(t *testing.T, g *vm.Guest, repairSection string) *repairHost {
 	t.Helper()
-	h := &repairHost{t: t, guest: g, plane: startControlPlane(t)}
+	plane, node := startCluster(t)
+	h := &repairHost{t: t, guest: g, plane: plane, node: node}
 	rig.Must(t, h.plane.InstallDrainPolicy(t.Context(), rig.DrainPolicy))
-	h.kubectl("create serviceaccount default")
-	h.node = h.plane.FutureNode(t, repairNode)
-	rig.Must(t, h.plane.CreateNode(t.Context(), cluster.NewNode(repairNode)))
-	token := h.plane.HostTokenFor(t, repairNode)
+	h.plane.MustKubectl(h.t, "create serviceaccount default")
+	token := h.plane.HostTokenFor(t, nodeName)
 	h.credentials = h.plane.As(token)
 
 	g.SetPolicy("evictAfter", "never")
@@ -54,21 +50,15 @@ func newRepairHost(t *testing.T, g *vm.Guest, repairSection string) *repairHost 
 	return h
 }
 
-func (h *repairHost) kubectl(command string) {
-	h.t.Helper()
-	_, err := h.plane.Kubectl(h.t.Context(), strings.Fields(command)...)
-	rig.Must(h.t, err)
-}
-
 func (h *repairHost) startService() {
 	h.t.Helper()
-	h.guest.StartService(repairNode, h.credentials).Verdict().WantOverall("ok")
+	h.guest.StartService(nodeName, h.credentials).Verdict().WantOverall("ok")
 }
 
 func (h *repairHost) startPod() {
 	h.t.Helper()
 	h.asPod = true
-	h.guest.StartPod(vm.Pod{NodeName: repairNode, Credentials: h.credentials})
+	h.guest.StartPod(vm.Pod{NodeName: nodeName, Credentials: h.credentials})
 }
 
 // awaitRestart waits for the end of this boot, and returns how it ended.
@@ -145,18 +135,18 @@ func (h *repairHost) wantNoOtherRestart() {
 // addPod adds a running pod to the Node.
 func (h *repairHost) addPod(name string) {
 	h.t.Helper()
-	pod := cluster.NewPod(name, repairNode)
+	pod := cluster.NewPod(name, nodeName)
 	pod.Labels = map[string]string{"app": name}
-	pod.Spec.NodeName = repairNode
+	pod.Spec.NodeName = nodeName
 	rig.Must(h.t, h.plane.CreatePod(h.t.Context(), pod))
-	h.kubectl("patch pod " + name + ` --subresource status -p {"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}`)
+	h.plane.MustKubectl(h.t, "patch pod "+name+` --subresource status -p {"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}`)
 }
 
 // addHeldPod adds the pod "db", and the disruption budget "quorum" that holds it.
 func (h *repairHost) addHeldPod() {
 	h.t.Helper()
 	h.addPod("db")
-	h.kubectl("create poddisruptionbudget quorum --selector app=db --min-available 1")
+	h.plane.MustKubectl(h.t, "create poddisruptionbudget quorum --selector app=db --min-available 1")
 	h.allowDisruptions(0)
 }
 
@@ -164,7 +154,7 @@ func (h *repairHost) addHeldPod() {
 func (h *repairHost) allowDisruptions(count int) {
 	h.t.Helper()
 	status := fmt.Sprintf(`{"observedGeneration":1,"disruptionsAllowed":%d,"currentHealthy":%d,"desiredHealthy":1,"expectedPods":2}`, count, 1+count)
-	h.kubectl(`patch poddisruptionbudget quorum --subresource status -p {"status":` + status + "}")
+	h.plane.MustKubectl(h.t, `patch poddisruptionbudget quorum --subresource status -p {"status":`+status+"}")
 }
 
 // pods returns the names of the pods that exist.

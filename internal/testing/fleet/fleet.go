@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
@@ -107,7 +106,7 @@ func (f *Fleet) AddLasting(name, pool string) *Host {
 	f.t.Helper()
 	h := &Host{Name: name, fleet: f}
 	h.Register(pool)
-	h.token = f.rig.TokenBoundTo(f.t, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: name})
+	h.token = f.rig.HostTokenFor(f.t, name)
 	return h
 }
 

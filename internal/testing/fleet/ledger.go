@@ -264,7 +264,8 @@ func (l *Ledger) Audit(limit func(pool string, effect budget.Effect) int) (versi
 		if n != nil {
 			before = cmp.Or(b.nodes[n.name], before)
 		}
-		if b.enter(e); n == nil || b.nodes[n.name] == nil {
+		b.enter(e)
+		if n == nil || b.nodes[n.name] == nil {
 			continue
 		}
 		if n.foreignWrong {
