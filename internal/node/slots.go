@@ -18,7 +18,7 @@ const (
 	stuckAfter = 10 * time.Second
 	// promptAnswer is how soon a server answers that is not slow as a whole.
 	promptAnswer = time.Second
-	// patienceFactor is how much longer a job may wait once the whole server has proved slow.
+	// patienceFactor is how much longer jobs may wait each time that the whole server proves slow.
 	patienceFactor = 4
 	// overloadTries is how often in a row an overloaded server is asked again for the
 	// slot alone. After that the weaker taint is tried too, in case only Leases are refused.
@@ -32,6 +32,9 @@ func (w *Writer) followBudget(ctx context.Context, p Plan) {
 	}
 	if w.granted != nil && !w.granted.serves(p.need()) {
 		w.granted = nil
+	}
+	if !w.lacksSlot(p) {
+		w.patience = w.Timing.Fallback
 	}
 	if ended := w.slots.collect(); ended != nil {
 		w.onJobEnded(p, ended)
@@ -57,18 +60,17 @@ func (w *Writer) followBudget(ctx context.Context, p Plan) {
 // answers promptly about the Node. If the whole server is slow, the weaker taint
 // would be as slow, and a fleet's worth of them would keep the slots from being taken.
 func (w *Writer) onlyLeasesHang(ctx context.Context) bool {
-	running := w.slots.job
-	if w.Clock.Now().Before(running.patienceEnds()) {
+	if !w.jobIsSilentFor(w.patience) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, promptAnswer)
 	defer cancel()
 	err := w.rest.Get().Resource("nodes").Name(w.Name).Param("resourceVersion", "0").MaxRetries(0).Do(ctx).Error()
 	if err != nil && !errors.Is(err, context.Canceled) {
-		running.patience *= patienceFactor
+		w.patience *= patienceFactor
 	}
 	// A job that was only in the server's queue has been answered by now too.
-	return err == nil && !w.Clock.Now().Before(running.patienceEnds())
+	return err == nil && w.jobIsSilentFor(w.patience)
 }
 
 func (w *Writer) onJobEnded(p Plan, j *job) {
@@ -180,7 +182,6 @@ func (w *Writer) askIfDue(ctx context.Context, now time.Time, p Plan) {
 		}
 		return h.Take(ctx, n.request, budget.Effect(n.effect), refusals)
 	})
-	w.slots.job.patience = w.Timing.Fallback
 }
 
 // retryUnreadableBudget is called when the taints could not be written. If the
@@ -235,10 +236,10 @@ func (w *Writer) jobIsOverdue() bool {
 	return w.slots.isBusy() && w.Clock.Since(w.slots.job.started) >= w.Timing.Fallback
 }
 
-// jobGetsNoAnswer reports whether the API server has been silent for that long. A
-// job of several requests can be overdue on a slow server that answers them all.
-func (w *Writer) jobGetsNoAnswer() bool {
-	return w.slots.isBusy() && !w.Clock.Now().Before(w.slots.job.silentFor(w.Timing.Fallback))
+// jobIsSilentFor reports whether the API server has not answered the job for so long.
+// A job of several requests can be overdue on a slow server that answers them all.
+func (w *Writer) jobIsSilentFor(silence time.Duration) bool {
+	return w.slots.isBusy() && !w.Clock.Now().Before(w.slots.job.silentFor(silence))
 }
 
 func (w *Writer) noAnswerMessage() string {
@@ -254,7 +255,7 @@ func (w *Writer) slotDeadlines() []time.Time {
 	}
 	if w.slots.isBusy() {
 		j := w.slots.job
-		deadlines = append(deadlines, j.started.Add(w.Timing.Fallback), j.started.Add(stuckAfter), j.silentFor(w.Timing.Fallback), j.patienceEnds())
+		deadlines = append(deadlines, j.started.Add(w.Timing.Fallback), j.started.Add(stuckAfter), j.silentFor(w.Timing.Fallback), j.silentFor(w.patience))
 	}
 	return deadlines
 }

@@ -31,18 +31,11 @@ type job struct {
 	started time.Time
 	// lastAnswer is when the server last answered one of its requests, in any way. Until then it is started.
 	lastAnswer atomic.Pointer[time.Time]
-	// patience is how long a Take may get no answer before the weaker taint is considered. Only the Writer uses it.
-	patience time.Duration
-	cancel   context.CancelFunc
+	cancel     context.CancelFunc
 	// done is closed once answer and err are set.
 	done   chan struct{}
 	answer *budget.Refusal
 	err    error
-}
-
-// patienceEnds returns when the job will have gone without an answer for too long.
-func (j *job) patienceEnds() time.Time {
-	return j.silentFor(j.patience)
 }
 
 // silentFor returns when the job will have gone without an answer for so long, unless one comes.

@@ -9,15 +9,24 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/taintd/taintd/internal/backoff"
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/tainter"
 )
 
-// fenceLength gives 60 random bits.
-const fenceLength = 12
+const (
+	// fenceLength gives 60 random bits.
+	fenceLength = 12
+
+	// A patch that has its slot is sent again so often if the server is too busy for it.
+	busyRetries    = 3
+	firstBusyDelay = 2 * time.Second
+	lastBusyDelay  = 8 * time.Second
+)
 
 // A result is how one write of a plan went.
 type result struct {
@@ -116,7 +125,7 @@ func (w *Writer) writeTaints(ctx context.Context, p Plan, r *result) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	p, r.node, r.err = w.patchWithLessState(ctx, p, r.node)
+	p, r.node, r.err = w.patchDespiteOverload(ctx, p, r.node)
 	if r.err != nil {
 		r.err = w.onTaintsFailed(p, r.err)
 		return
@@ -129,6 +138,21 @@ func (w *Writer) writeTaints(ctx context.Context, p Plan, r *result) {
 	}
 	w.unconfirmed = nil
 	w.announce(p)
+}
+
+// patchDespiteOverload soon tries again if a busy server refuses a taint that has its slot.
+// To give up would leave the slot unused, and to confirm it again costs three more requests.
+func (w *Writer) patchDespiteOverload(ctx context.Context, p Plan, latest *corev1.Node) (Plan, *corev1.Node, error) {
+	hasSlot := len(strongTaintsNotIn(p.Taints, p.applied())) > 0
+	delays := backoff.Jittered(firstBusyDelay, lastBusyDelay)
+	for retries := 0; ; retries++ {
+		sent, seen, err := w.patchWithLessState(ctx, p, latest)
+		if !hasSlot || !apierrors.IsTooManyRequests(err) || retries == busyRetries {
+			return sent, seen, err
+		}
+		latest = seen
+		w.sleep(ctx, nil, w.Clock.Now().Add(delays.Step()))
+	}
 }
 
 // patch sends the plan to the Node, and returns the newest version that it saw.

@@ -78,6 +78,9 @@ type Writer struct {
 	refusal *refusal
 	// granted is the need for which a slot has been taken, until the write that relies on it.
 	granted *need
+	// patience is how long a Take may get no answer before the weaker taint is considered.
+	// It grows on a slow server, for as long as the plan lacks its slot.
+	patience time.Duration
 	// releaseAt is when spare slots may be given back without a fence. It is zero unless some wait for that.
 	releaseAt time.Time
 	// claimWatch is nil unless the Node has a slot that can be claimed. claimed is
@@ -95,6 +98,7 @@ func newWriter(c *client, nodeTainter *tainter.Tainter) *Writer {
 		events:   newEventSender(c),
 		slots:    &slotWorker{holder: budget.NewHolder(c.rest, c.Namespace, c.Timing, c.Clock), clock: c.Clock, onDone: m.wake},
 		schedule: newSchedule(),
+		patience: c.Timing.Fallback,
 	}
 }
 
@@ -310,7 +314,7 @@ func (w *Writer) updateStatus(waiting []nodestate.Wait) {
 	if w.gateRefusal.err != nil {
 		w.status.Problems = append(w.status.Problems, w.gateRefusal.err.Error())
 	}
-	if w.jobGetsNoAnswer() {
+	if w.jobIsSilentFor(w.Timing.Fallback) {
 		w.status.Problems = append(w.status.Problems, w.noAnswerMessage())
 	}
 }

@@ -84,6 +84,17 @@ func TestAFaultThatGrowsWorseDoesNotWaitForTheTurnOfALesserOne(t *testing.T) {
 	d.driveUntil("the taint", hasTaint(diskClosed))
 }
 
+func TestATaintThatABusyServerRefusesKeepsItsSlot(t *testing.T) {
+	t.Parallel()
+	d := newHost(t, "a").startWriter()
+	d.proxy.Once("PATCH node", rig.Fate{Busy: true})
+	d.want(policy.NoSchedule)
+	d.awaitRequest("PATCH node")
+	d.passTime(2 * time.Second)
+	d.awaitTaints(diskClosed)
+	d.wantRequests("a refused patch", "POST lease", "LIST leases", "PATCH node", "PATCH node", "PATCH status")
+}
+
 func TestInAStormOnlyALesserFaultsFirstTryDoesWithoutTheList(t *testing.T) {
 	t.Parallel()
 	const slots = 200
