@@ -44,7 +44,7 @@ type machine struct {
 func boot(t *testing.T) *machine {
 	t.Helper()
 	t.Parallel()
-	base, err := debian.Root(context.Background(), "systemd", "dbus", "rpm")
+	base, err := debian.Root(context.Background(), debian.Systemd...)
 	rig.Must(t, err)
 	dist, err := packages()
 	rig.Must(t, err)
