@@ -22,7 +22,7 @@ type Release struct {
 
 // Build unpacks and builds a release, unless an earlier call did.
 func Build(ctx context.Context, repository, commit string) (Release, error) {
-	sources, err := unpack(ctx, repository, commit)
+	sources, err := Sources(ctx, repository, commit)
 	if err != nil {
 		return Release{}, err
 	}

@@ -35,8 +35,8 @@ func Required() bool {
 	return os.Getenv("CI") == "true"
 }
 
-// unpack returns a directory in the cache with the files of a release.
-func unpack(ctx context.Context, repository, commit string) (string, error) {
+// Sources returns a directory in the cache with the files of a release.
+func Sources(ctx context.Context, repository, commit string) (string, error) {
 	return cache.Once("release-"+commit, func(dir string) error {
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			return err
