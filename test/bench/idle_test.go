@@ -78,7 +78,8 @@ func idle(t *testing.T, lasts time.Duration, subjects ...*subject) {
 	tick := time.Tick(scrapeEvery)
 	for round := -int(warmUp() / scrapeEvery); round <= int(lasts/scrapeEvery); round++ {
 		for _, s := range subjects {
-			if s.scrape(); round >= 0 {
+			s.scrape()
+			if round >= 0 {
 				s.series = append(s.series, s.usage(t))
 			}
 		}

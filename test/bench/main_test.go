@@ -46,7 +46,8 @@ func TestMain(m *testing.M) {
 	switch os.Getenv(roleVariable) {
 	case "rows":
 		// Rows that run side by side mostly wait, so the number of cores is no limit.
-		if err = flag.Set("test.parallel", "16"); err == nil {
+		err = flag.Set("test.parallel", "16")
+		if err == nil {
 			os.Exit(m.Run())
 		}
 	case "network":
@@ -156,14 +157,8 @@ func warmUp() time.Duration { return scaled(90*time.Second, 5*time.Second) }
 // rights and admission policies. No row but the kubelet's needs a controller.
 func newPlane(t *testing.T, audit bool) *rig.Rig {
 	t.Helper()
-	binaries, err := cluster.FindBinaries(t.Context())
-	rig.Must(t, err)
-	plane := &rig.Rig{Binary: inWork("taintd")}
-	plane.Cluster, err = cluster.Options{APIOnly: true, Audit: audit}.Start(t.Context(), binaries)
-	rig.Must(t, err)
-	t.Cleanup(plane.Stop)
-	plane.Token, err = plane.Install(t.Context(), "../../deploy/daemonset.yaml")
-	rig.Must(t, err)
+	plane := rig.StartInstalled(t, cluster.Options{APIOnly: true, Audit: audit})
+	plane.Binary = inWork("taintd")
 	grantDrainRights(t, plane)
 	return plane
 }
@@ -171,6 +166,5 @@ func newPlane(t *testing.T, audit bool) *rig.Rig {
 // grantDrainRights uses the method that every supported version of Kubernetes has.
 func grantDrainRights(t *testing.T, plane *rig.Rig) {
 	t.Helper()
-	_, err := plane.Kubectl(t.Context(), "apply", "-f", "../../deploy/drain-policy.yaml")
-	rig.Must(t, err)
+	rig.Must(t, plane.InstallDrainPolicy(t.Context(), rig.DrainPolicy))
 }

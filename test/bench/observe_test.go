@@ -47,7 +47,8 @@ func (w *watcher) see(n *corev1.Node, now time.Time) {
 		if taint.Effect != corev1.TaintEffectNoSchedule {
 			continue
 		}
-		if since[taint.Key] = w.since[n.Name][taint.Key]; since[taint.Key].IsZero() {
+		since[taint.Key] = w.since[n.Name][taint.Key]
+		if since[taint.Key].IsZero() {
 			since[taint.Key] = now
 		}
 	}
