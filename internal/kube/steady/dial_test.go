@@ -36,7 +36,8 @@ func inNamespaces(t *testing.T, resolver string) {
 		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
 	}
 	output, err := cmd.CombinedOutput()
-	if cmd.Process == nil {
+	// Root never skips, so neither does CI.
+	if cmd.Process == nil && os.Getuid() != 0 {
 		t.Skipf("this machine allows no user namespace: %v", err)
 	}
 	if err != nil {
