@@ -71,11 +71,12 @@ func TestADrillUnderTheReleasedManifestKeepsNoSlotOfAFault(t *testing.T) {
 			rig.Must(t, slotsOf(c.plane, node.Get())().Do(t.Context()).Into(&slots))
 			return len(slots.Items)
 		})
-		state, err := nodestate.ReadState(node.Get())
-		rig.Must(t, err)
-		if wait, _ := state.ReportedWait(policy.NoSchedule); !wait.Drill || wait.Reason != budget.PolicyOutdated {
-			t.Errorf("the drill waits with %+v", wait)
-		}
+		rig.Await(t, "the drill waits for a newer policy", true, func() bool {
+			state, err := nodestate.ReadState(node.Get())
+			rig.Must(t, err)
+			wait, _ := state.ReportedWait(policy.NoSchedule)
+			return wait.Drill && wait.Reason == budget.PolicyOutdated
+		})
 
 		host.Memory(100<<30, 1<<30)
 		node.Await("taintd.io/memory=LowMemory:NoSchedule")

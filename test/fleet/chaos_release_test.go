@@ -25,10 +25,7 @@ import (
 	"github.com/taintd/taintd/internal/testing/rig"
 )
 
-const (
-	repository      = "../.."
-	currentManifest = repository + "/deploy/daemonset.yaml"
-)
+const repository = "../.."
 
 var (
 	// releasedSteps are the requests of the release's protocol.
@@ -166,7 +163,7 @@ func (c *chaos) applyReleasedRules() {
 }
 
 func (c *chaos) applyCurrentRules() {
-	c.applyRules(currentManifest)
+	c.applyRules(rig.Manifest)
 	c.awaitClaimsRefused(false)
 	c.hasReleasedRules = false
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/taintd/taintd/probes"
 )
 
-var plane rig.Rig
+var plane = rig.Rig{DrainRights: true}
 
 func TestMain(m *testing.M) {
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go tells of each broken connection

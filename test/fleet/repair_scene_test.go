@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -22,12 +21,6 @@ import (
 	"github.com/taintd/taintd/probes"
 )
 
-// grantDrain gives the agents the rights that a drain needs.
-var grantDrain = sync.OnceValue(func() error {
-	_, err := plane.Kubectl(context.Background(), "apply", "-f", "../../deploy/drain-policy.yaml")
-	return err
-})
-
 // repairing returns a configuration that drains at once, reboots and verifies. The
 // reboot is a stand-in. more has further keys of the repair section.
 func repairing(limits, more string) string {
@@ -44,7 +37,6 @@ type repairScene struct {
 // newRepairScene returns one with healthy Nodes. A reboot mends a Node's fault, unless the test replaces OnAction.
 func newRepairScene(t *testing.T, nodes int, config string) *repairScene {
 	t.Helper()
-	rig.Must(t, grantDrain())
 	s := &repairScene{scene: newScene(t), config: config}
 	s.OnAction = func(h *fleet.Host, kind repair.ActionKind) {
 		s.checkAction(h, kind)

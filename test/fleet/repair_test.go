@@ -247,6 +247,10 @@ func TestALimitOfNoneStopsARepairThatHasItsSlot(t *testing.T) {
 	s.agents[0].Reload(repairing("noSchedule: 50, repair: 0", staysCooling))
 	s.awaitRepair(0, repair.Draining, repair.BudgetExhausted)
 	s.deletePods()
+	// A few more requests are the agent's chance to find the Node empty, and to reboot it.
+	requests := len(s.Proxy.Requests())
+	rig.Await(t, "further requests", true, func() bool { return len(s.Proxy.Requests()) >= requests+4 })
+	s.awaitRepair(0, repair.Draining, repair.BudgetExhausted)
 	s.wantReboots("0")
 }
 
