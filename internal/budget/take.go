@@ -137,6 +137,7 @@ func (h *Holder) createIfRoom(ctx context.Context, try attempt) (Slot, *Refusal,
 	if countErr != nil {
 		return Slot{}, nil, countErr
 	}
+	h.noteOwnSlot(try, pool)
 	refusal, err := h.judge(ctx, h.api, try, nodes, pool)
 	if refusal != nil && refusal.Reason == Exhausted && try.mayClaim() {
 		refusal, err = h.claimLesserSlots(ctx, try, nodes, pool, *refusal)
@@ -177,6 +178,7 @@ func (h *Holder) confirm(ctx context.Context, try attempt, slot Slot) (*Refusal,
 	}
 
 	delete(pool.holders, slot.Name)
+	h.noteOwnSlot(try, pool)
 	refusal, err := h.judge(ctx, retrying, try, nodes, pool)
 	if refusal != nil && refusal.Reason == Exhausted {
 		// Some of the slots that were counted may be given back, as this one will be.
@@ -187,6 +189,14 @@ func (h *Holder) confirm(ctx context.Context, try attempt, slot Slot) (*Refusal,
 		h.settleClaims(try.request, pool)
 	}
 	return refusal, err
+}
+
+// noteOwnSlot has the Node's slots listed again if one of those taken for others' is its own.
+// A second agent leaves such a slot if it dies before its first write of the Node.
+func (h *Holder) noteOwnSlot(try attempt, others poolSlots) {
+	if others.hasSlotOf(try.request.Node, try.effect) {
+		h.stale = true
+	}
 }
 
 // judge returns why the Node may not have a slot beside the others of its pool, or nil if it may.

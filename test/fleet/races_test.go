@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/taintd/taintd/internal/budget"
+	"github.com/taintd/taintd/internal/testing/cluster"
 	"github.com/taintd/taintd/internal/testing/fleet"
 	"github.com/taintd/taintd/internal/testing/rig"
 	"github.com/taintd/taintd/probes"
@@ -216,5 +217,23 @@ func TestAnOverloadedServerIsAskedAgainWithNoWeakerTaintBetween(t *testing.T) {
 	if want := []string{"POST lease", "POST lease", "PATCH node"}; !slices.Equal(sent[:min(len(sent), 3)], want) {
 		t.Errorf("the agent sent %q, want %q", sent, want)
 	}
+	s.finish(1, 0)
+}
+
+// A second agent leaves such a slot if it dies before its first write of the Node.
+func TestAWaiterUsesASlotThatItsNodeHasUnknownToIt(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Timing.RelistAfter = time.Hour
+	s.add(s.pool, neverEvicting("noSchedule: 1"))
+	s.awaitReady()
+	s.set(0, probes.Warning, preferred)
+	n, err := plane.Node(t.Context(), s.hosts[0].Name)
+	rig.Must(t, err)
+	body, err := json.Marshal(budget.NewLease(budget.NoSchedule, budget.Pool(cluster.PoolLabel+"="+s.pool), 0, n.Name, n.UID))
+	rig.Must(t, err)
+	rig.Must(t, plane.Client.Post().AbsPath(fleet.Leases).SetHeader("Content-Type", "application/json").Body(body).Do(t.Context()).Error())
+
+	s.set(0, probes.Critical, closed)
 	s.finish(1, 0)
 }
