@@ -40,6 +40,7 @@ func (w *Writer) followBudget(ctx context.Context, p Plan) {
 		w.onJobEnded(p, ended)
 	}
 	w.noteForeignState(p)
+	w.noteEndOfFault(p)
 
 	running := w.slots.job
 	if running == nil {
@@ -140,6 +141,16 @@ func (w *Writer) noteForeignState(p Plan) {
 		w.lastState = state
 		w.slots.invalidate()
 	}
+}
+
+// noteEndOfFault has the slots listed once more after a fault. A second agent that saw
+// it too may have taken a slot, and died before the Node showed any sign of that.
+func (w *Writer) noteEndOfFault(p Plan) {
+	hasFault := p.Rank != policy.NoRank
+	if w.hadFault && !hasFault {
+		w.slots.scheduleRelist()
+	}
+	w.hadFault = hasFault
 }
 
 // allowedPart returns as much of a plan as may be written now.

@@ -73,6 +73,8 @@ type Writer struct {
 	store stateStore
 	// lastState is the state that was last seen on the Node, or written to it.
 	lastState string
+	// hadFault is true if the last plan had a fault that needs NoSchedule.
+	hadFault bool
 
 	// refusal is the budget's answer while it holds back an effect.
 	refusal *refusal

@@ -156,3 +156,27 @@ func awaitLeaseCache(t *testing.T) {
 	t.Helper()
 	rig.Must(t, plane.Client.Get().AbsPath(fleet.Leases).Do(t.Context()).Error())
 }
+
+// A second agent leaves such a slot if it dies before its first write of the Node.
+func TestASlotThatTheWriterNeverSawGoesAfterTheFault(t *testing.T) {
+	t.Parallel()
+	relistAfter := budget.DefaultTiming().RelistAfter
+	d := newHost(t, "a").startWriter()
+	d.passTime(relistAfter)
+	d.driveUntil("the second list of the start", d.hasSent("LIST leases"))
+	d.wantRanked(policy.RankOther)
+	d.driveUntil("the taint", hasTaint(diskClosed))
+
+	request := d.request()
+	unseen, err := json.Marshal(budget.NewLease(budget.NoSchedule, request.Pool, 1, request.Node, request.UID))
+	rig.Must(t, err)
+	rig.Must(t, plane.Client.Post().AbsPath(fleet.Leases).Body(unseen).Do(t.Context()).Error())
+	rig.Await(t, "the slots in the server's cache", 2, func() int { return len(d.newHolder().Spare(request, nil)) })
+	d.edit = nil
+	d.want()
+	d.driveUntil("the known slot is given back", d.hasSent("DELETE lease"))
+
+	d.skipRequests()
+	d.clock.Step(relistAfter)
+	d.driveUntil("the other slot is given back", d.hasSent("DELETE lease"))
+}
