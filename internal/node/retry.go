@@ -69,10 +69,12 @@ func (r *retry) record(now time.Time, err error) {
 	r.at = now.Add(r.delays.next(err))
 }
 
-// postponeTo keeps the next try from coming before a time. The delays after it stay as they are.
+// postponeTo keeps the next try from coming before a time. That wait has
+// spread the tries out already, so the delays after it start again from the shortest.
 func (r *retry) postponeTo(at time.Time) {
 	if at.After(r.at) {
 		r.at = at
+		r.delays = retryDelays{}
 	}
 }
 

@@ -69,6 +69,7 @@ func (w *Writer) onlyLeasesHang(ctx context.Context) bool {
 	err := w.rest.Get().Resource("nodes").Name(w.Name).Param("resourceVersion", "0").MaxRetries(0).Do(ctx).Error()
 	if err != nil && !errors.Is(err, context.Canceled) {
 		w.patience *= patienceFactor
+		w.turns.draw()
 	}
 	// A job that was only in the server's queue has been answered by now too.
 	return err == nil && w.jobIsSilentFor(w.patience)

@@ -75,8 +75,8 @@ func (t *stormTurns) setClusterNodes(nodes int) {
 	t.clusterNodes = nodes
 }
 
-// draw is called when the server refuses a request as one too many. It does nothing
-// if the agent has its turns for this storm already.
+// draw is called when the server refuses a request as one too many, or proves slow as a
+// whole. It does nothing if the agent has its turns for this storm already.
 func (t *stormTurns) draw() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
