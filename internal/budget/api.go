@@ -22,6 +22,8 @@ const (
 	anyVersion = "0"
 	// latestVersion asks for all that has been stored by now.
 	latestVersion = ""
+
+	persistentRetries = 10
 )
 
 // api makes the requests of the budget.
@@ -32,6 +34,12 @@ type api struct {
 	// requests: client-go retries with no jitter, and the second try of a create
 	// that was stored would fail as if another Node had the slot.
 	retries int
+}
+
+// persistent returns an api that asks a busy server again, whenever that says it may.
+func (a api) persistent() api {
+	a.retries = persistentRetries
+	return a
 }
 
 func (a api) leases(verb string) *rest.Request {

@@ -44,7 +44,7 @@ func (h *Holder) claimLesserSlots(ctx context.Context, try attempt, nodes int, p
 		refusal.Temporary = true
 	}
 
-	slots, err := h.chooseLesserSlots(ctx, try.request, pool, needed)
+	slots, err := chooseLesserSlots(ctx, try.via, try.request, pool, needed)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (h *Holder) claimLesserSlots(ctx context.Context, try attempt, nodes int, p
 		return &refusal, nil
 	}
 	for _, slot := range slots {
-		lease, err := h.createLease(ctx, NewClaimLease(slot, try.request))
+		lease, err := h.createLease(ctx, try.via, NewClaimLease(slot, try.request))
 		switch {
 		case apierrors.IsAlreadyExists(err):
 			return h.timing.lostRace(try, "another node claimed the slot of a lesser fault first"), nil
@@ -70,9 +70,9 @@ func (h *Holder) claimLesserSlots(ctx context.Context, try attempt, nodes int, p
 
 // chooseLesserSlots returns as many slots to claim as are needed, of the lowest
 // ranks that have any. It returns none if there are too few.
-func (h *Holder) chooseLesserSlots(ctx context.Context, r Request, pool poolSlots, needed int) ([]string, error) {
+func chooseLesserSlots(ctx context.Context, via api, r Request, pool poolSlots, needed int) ([]string, error) {
 	ranks := namesBelow(r.Rank)
-	candidates, err := listClaimable(ctx, h.api, r, pool, ranks...)
+	candidates, err := listClaimable(ctx, via, r, pool, ranks...)
 	if err != nil || len(candidates) < needed {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (h *Holder) chooseLesserSlots(ctx context.Context, r Request, pool poolSlot
 		order[slot] = len(ranks) - 1
 	}
 	for place, rank := range ranks[:len(ranks)-1] {
-		slots, err := h.api.listRanked(ctx, pool, rank)
+		slots, err := via.listRanked(ctx, pool, rank)
 		if err != nil {
 			return nil, err
 		}

@@ -249,13 +249,13 @@ func (h *Holder) slotInPool(r Request, effect Effect) (Slot, bool) {
 }
 
 // create makes a slot at the index, or for a drill at one of those that drills have.
-func (h *Holder) create(ctx context.Context, r Request, effect Effect, index int) (Slot, error) {
+func (h *Holder) create(ctx context.Context, via api, r Request, effect Effect, index int) (Slot, error) {
 	if r.rankFor(effect) == policy.RankDrill {
 		index = newDrillIndex()
 	}
 	lease := NewLease(effect, r.Pool, index, r.Node, r.UID)
 	setRank(lease.Labels, r.rankFor(effect))
-	created, err := h.createLease(ctx, lease)
+	created, err := h.createLease(ctx, via, lease)
 	if err != nil {
 		return Slot{}, err
 	}
@@ -266,8 +266,8 @@ func (h *Holder) create(ctx context.Context, r Request, effect Effect, index int
 }
 
 // createLease has the Node's Leases listed again if it cannot tell whether this one was stored.
-func (h *Holder) createLease(ctx context.Context, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
-	created, err := h.api.create(ctx, lease)
+func (h *Holder) createLease(ctx context.Context, via api, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+	created, err := via.create(ctx, lease)
 	if err == nil {
 		return created, nil
 	}
@@ -280,9 +280,9 @@ func (h *Holder) createLease(ctx context.Context, lease *coordinationv1.Lease) (
 
 // renew gives a slot the Node's present rank, and a new version, so that a
 // deletion still on its way fails.
-func (h *Holder) renew(ctx context.Context, r Request, old Slot) (Slot, error) {
+func (h *Holder) renew(ctx context.Context, via api, r Request, old Slot) (Slot, error) {
 	old.Rank = r.rankFor(old.Effect)
-	renewed, err := h.api.renew(ctx, old, h.clock.Now())
+	renewed, err := via.renew(ctx, old, h.clock.Now())
 	if err != nil {
 		h.stale = true
 		return Slot{}, fmt.Errorf("update Lease %s: %w", old.Name, err)

@@ -102,7 +102,7 @@ func (h *Holder) reconcileEffect(ctx context.Context, r Request, effect Effect) 
 		return nil
 	}
 	// Renewing this one makes any others spare.
-	_, err := h.renew(ctx, r, slot)
+	_, err := h.renew(ctx, h.api, r, slot)
 	return err
 }
 
@@ -112,6 +112,6 @@ func (h *Holder) createIgnoringLimit(ctx context.Context, r Request, effect Effe
 		return err
 	}
 	indexes := max(h.lastKnownLimit(r, effect), pool.count(effect)+1)
-	_, err = h.create(ctx, r, effect, pool.freeIndex(effect, indexes))
+	_, err = h.create(ctx, h.api, r, effect, pool.freeIndex(effect, indexes))
 	return err
 }

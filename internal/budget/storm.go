@@ -13,10 +13,18 @@ const largePool = 200
 // TakeInStorm is Take for a time when the API server is overloaded. Most Nodes then find
 // the pool full, and to list thousands of slots for each would be most of the server's
 // work. So a first try may be refused with no list. A later one always makes it.
+//
+// A worse fault does not give up when a request is refused, as a lesser one does. So it
+// gets its slot first. To claim it later takes a dozen requests, by two Nodes, in 20 s.
 func (h *Holder) TakeInStorm(ctx context.Context, r Request, effect Effect, refusals int) (*Refusal, error) {
 	try := h.newAttempt(r, effect, refusals)
-	// A higher rank needs the list, to find a slot that it can claim.
-	try.sparesList = try.guess && try.limit >= largePool && r.Rank <= policy.RankOther
+	isWorse := r.Rank > policy.RankOther
+	if isWorse && effect == NoSchedule {
+		try.via = h.api.persistent()
+	}
+	// A worse fault needs the list, to find a slot that it can claim.
+	try.sparesList = try.guess && try.limit >= largePool && !isWorse
+	try.sparesCount = true
 	return h.take(ctx, try)
 }
 

@@ -25,12 +25,12 @@ func drawSweep(refusals, limit int) bool {
 }
 
 // listAndSweep reads the slots of a pool. With sweep, it first frees those whose Node is gone.
-func (h *Holder) listAndSweep(ctx context.Context, pool Pool, sweep bool) (poolSlots, error) {
+func (h *Holder) listAndSweep(ctx context.Context, via api, pool Pool, sweep bool) (poolSlots, error) {
 	include := metav1.IncludeNone
 	if sweep {
 		include = metav1.IncludeMetadata
 	}
-	slots, err := h.api.listPool(ctx, pool, anyVersion, include)
+	slots, err := via.listPool(ctx, pool, anyVersion, include)
 	if err != nil {
 		return poolSlots{}, err
 	}

@@ -12,10 +12,6 @@ import (
 	"github.com/taintd/taintd/internal/policy"
 )
 
-// confirmRetries is how often a busy server is asked again by a Node that has
-// written its slot. To give up then would leave the slot unused.
-const confirmRetries = 10
-
 // smallCluster is the most Nodes that may each send two requests at once. In a storm
 // of more, the second would only add to those that the server refuses.
 const smallCluster = 250
@@ -38,6 +34,7 @@ func (h *Holder) newAttempt(r Request, effect Effect, refusals int) attempt {
 		effect:   effect,
 		refusals: refusals,
 		began:    h.clock.Now(),
+		via:      h.api,
 		limit:    h.lastKnownLimit(r, effect),
 	}
 	// A guess saves a round trip. It is safe because the pool is counted afterwards.
@@ -73,12 +70,16 @@ type attempt struct {
 	effect   Effect
 	refusals int
 	began    time.Time
+	// via makes the attempt's requests.
+	via api
 	// limit is the last one known when the attempt began.
 	limit int
 	// guess creates a slot at a random index, without reading which are free.
 	guess bool
 	// sparesList lets a wrong guess end in a refusal, with no list of the pool.
 	sparesList bool
+	// sparesCount lets even a first refusal rest on an earlier count of the Nodes.
+	sparesCount bool
 }
 
 // mayClaim reports whether there is a lower rank, whose slot the attempt could claim.
@@ -94,7 +95,7 @@ func (h *Holder) writeSlot(ctx context.Context, try attempt) (Slot, *Refusal, er
 		}
 	}
 	if own, found := h.slotInPool(try.request, try.effect); found {
-		slot, err := h.renew(ctx, try.request, own)
+		slot, err := h.renew(ctx, try.via, try.request, own)
 		return slot, nil, err
 	}
 	if try.guess {
@@ -109,10 +110,10 @@ func (h *Holder) writeSlot(ctx context.Context, try attempt) (Slot, *Refusal, er
 func (h *Holder) createAtGuess(ctx context.Context, try attempt) (Slot, error) {
 	index := rand.N(try.limit)
 	if h.clusterNodes > smallCluster {
-		return h.create(ctx, try.request, try.effect, index)
+		return h.create(ctx, try.via, try.request, try.effect, index)
 	}
-	count := h.startNodeCount(ctx, h.api, try.request, try.began)
-	slot, err := h.create(ctx, try.request, try.effect, index)
+	count := h.startNodeCount(ctx, try.via, try.request, try.began)
+	slot, err := h.create(ctx, try.via, try.request, try.effect, index)
 	// The Holder remembers the count. If it has failed, the next step counts again.
 	_, _ = count.wait()
 	return slot, err
@@ -125,11 +126,11 @@ func (h *Holder) createIfRoom(ctx context.Context, try attempt) (Slot, *Refusal,
 
 	// The first refusal rests on a fresh count of the Nodes. Later ones may reuse it for a while.
 	countedAfter := try.began
-	if try.refusals > 0 {
+	if try.refusals > 0 || try.sparesCount {
 		countedAfter = countedAfter.Add(-2 * h.timing.longestDelay(limit))
 	}
-	count := h.startNodeCount(ctx, h.api, r, countedAfter)
-	pool, err := h.listAndSweep(ctx, r.Pool, drawSweep(try.refusals, limit))
+	count := h.startNodeCount(ctx, try.via, r, countedAfter)
+	pool, err := h.listAndSweep(ctx, try.via, r.Pool, drawSweep(try.refusals, limit))
 	nodes, countErr := count.wait()
 	if err != nil {
 		return Slot{}, nil, err
@@ -138,7 +139,7 @@ func (h *Holder) createIfRoom(ctx context.Context, try attempt) (Slot, *Refusal,
 		return Slot{}, nil, countErr
 	}
 	h.noteOwnSlot(try, pool)
-	refusal, err := h.judge(ctx, h.api, try, nodes, pool)
+	refusal, err := h.judge(ctx, try.via, try, nodes, pool)
 	if refusal != nil && refusal.Reason == Exhausted && try.mayClaim() {
 		refusal, err = h.claimLesserSlots(ctx, try, nodes, pool, *refusal)
 	}
@@ -147,7 +148,7 @@ func (h *Holder) createIfRoom(ctx context.Context, try attempt) (Slot, *Refusal,
 	}
 
 	index := pool.freeIndex(try.effect, r.Config.Limit(try.effect).Of(nodes))
-	slot, err := h.create(ctx, r, try.effect, index)
+	slot, err := h.create(ctx, try.via, r, try.effect, index)
 	if apierrors.IsAlreadyExists(err) {
 		return Slot{}, h.timing.lostRace(try, "other nodes took the free slots first"), nil
 	}
@@ -158,8 +159,8 @@ func (h *Holder) createIfRoom(ctx context.Context, try attempt) (Slot, *Refusal,
 // if it is one too many. A free index proves nothing, since slots from the time
 // of a higher limit may have any index.
 func (h *Holder) confirm(ctx context.Context, try attempt, slot Slot) (*Refusal, error) {
-	retrying := h.api
-	retrying.retries = confirmRetries
+	// To give up now would leave the slot unused.
+	retrying := h.api.persistent()
 	count := h.startNodeCount(ctx, retrying, try.request, try.began)
 	pool, err := retrying.listPool(ctx, try.request.Pool, slot.lease.ResourceVersion, metav1.IncludeNone)
 	nodes, countErr := count.wait()

@@ -74,10 +74,7 @@ func (s *eventSender) run(ctx context.Context) {
 	for {
 		select {
 		case event := <-s.queue:
-			if s.turns.inStorm() {
-				s.sleep(ctx, nil, s.turns.secondTurn())
-			}
-			if err := s.send(sending, event); err != nil {
+			if err := s.send(ctx, sending, event); err != nil {
 				s.Log.Warn("an Event was not recorded", "event", event.Message, "error", err)
 			}
 		case <-ctx.Done():
@@ -88,10 +85,14 @@ func (s *eventSender) run(ctx context.Context) {
 	}
 }
 
-// send tries again after a failure, a limited number of times.
-func (s *eventSender) send(ctx context.Context, event *corev1.Event) error {
+// send tries again after a failure, a limited number of times. In a storm each try
+// waits for the agent's second turn, unless running ends.
+func (s *eventSender) send(running, ctx context.Context, event *corev1.Event) error {
 	var delays retryDelays
 	for attempt := 1; ; attempt++ {
+		if s.turns.inStorm() {
+			s.sleep(running, nil, s.turns.secondTurn())
+		}
 		// The Events of an object with no namespace belong in "default".
 		request := s.rest.Post().Namespace(metav1.NamespaceDefault).Resource("events")
 		err := request.Timeout(requestTimeout).MaxRetries(0).Body(event).Do(ctx).Error()
