@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/node"
 	"github.com/taintd/taintd/internal/policy"
@@ -93,6 +95,27 @@ func TestATaintThatABusyServerRefusesKeepsItsSlot(t *testing.T) {
 	d.passTime(2 * time.Second)
 	d.awaitTaints(diskClosed)
 	d.wantRequests("a refused patch", "POST lease", "LIST leases", "PATCH node", "PATCH node", "PATCH status")
+}
+
+func TestInAStormALesserFaultGivesUpWhereAWorseOnePersists(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "a")
+	holder := h.newHolder()
+	request := h.request()
+
+	request.Rank = policy.RankOther
+	h.proxy.Once("POST lease", rig.Fate{Busy: true})
+	if _, err := holder.TakeInStorm(t.Context(), request, budget.NoSchedule, 0); !apierrors.IsTooManyRequests(err) {
+		t.Fatalf("the lesser fault got the error %v", err)
+	}
+	h.wantRequests("a lesser fault", "POST lease")
+
+	request.Rank = policy.RankRemedy
+	h.proxy.Once("POST lease", rig.Fate{Busy: true})
+	if refusal, err := holder.TakeInStorm(t.Context(), request, budget.NoSchedule, 0); refusal != nil || err != nil {
+		t.Fatalf("the worse fault has no slot: %+v, %v", refusal, err)
+	}
+	h.wantRequests("a worse fault", "POST lease", "POST lease", "LIST leases")
 }
 
 func TestInAStormOnlyALesserFaultsFirstTryDoesWithoutTheList(t *testing.T) {
