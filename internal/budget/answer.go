@@ -76,7 +76,9 @@ func (h *Holder) AnswerClaim(ctx context.Context, r Request) (*Refusal, error) {
 	if !found {
 		return nil, nil
 	}
-	lease, err := h.api.get(ctx, claimOfSlot(slot.Name))
+	// The claim would be over before a later try.
+	via := h.api.persistent()
+	lease, err := via.get(ctx, claimOfSlot(slot.Name))
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -85,7 +87,7 @@ func (h *Holder) AnswerClaim(ctx context.Context, r Request) (*Refusal, error) {
 	}
 	claim := ClaimOf(lease)
 
-	pool, err := h.api.listPool(ctx, r.Pool, lease.ResourceVersion, metav1.IncludeNone)
+	pool, err := via.listPool(ctx, r.Pool, lease.ResourceVersion, metav1.IncludeNone)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +96,7 @@ func (h *Holder) AnswerClaim(ctx context.Context, r Request) (*Refusal, error) {
 		h.stale = true
 		return nil, nil
 	}
-	pause, err := h.pauseInForce(ctx, h.api, pool)
+	pause, err := h.pauseInForce(ctx, via, pool)
 	if err != nil {
 		return nil, err
 	}

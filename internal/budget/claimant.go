@@ -30,17 +30,18 @@ type madeClaim struct {
 // is full. It returns the refusal that holds meanwhile. If there are too few to
 // claim, that is the refusal which it was given.
 func (h *Holder) claimLesserSlots(ctx context.Context, try attempt, nodes int, pool poolSlots, refusal Refusal) (*Refusal, error) {
-	if h.hasClaimedWithin(try.request, h.timing.Handover) {
-		return h.awaitingHandover(), nil
+	handover := h.timing.handoverTime(try)
+	if len(h.claimsMadeWithin(try.request, handover)) > 0 {
+		return h.awaitingHandover(try), nil
 	}
 	// After the limit has fallen, several holders must give way before there is room.
 	needed := pool.count(NoSchedule) - try.request.Config.NoSchedule.Of(nodes) + 1
 	if needed > 1 && pool.hasLiveClaimOfOthers(try.request.Node, h.timing.ClaimLife) {
 		return h.timing.lostRace(try, "another node is bringing the pool back under its limit"), nil
 	}
-	if h.hasClaimedWithin(try.request, h.timing.ClaimLife) {
+	if len(h.claimsMadeWithin(try.request, h.timing.ClaimLife)) > 0 {
 		// A slow holder may yet give way, and its slot is kept only while the claim lives.
-		refusal.RetryAfter = min(refusal.RetryAfter, h.timing.Handover)
+		refusal.RetryAfter = min(refusal.RetryAfter, handover)
 		refusal.Temporary = true
 	}
 
@@ -65,7 +66,7 @@ func (h *Holder) claimLesserSlots(ctx context.Context, try attempt, nodes int, p
 		}
 		h.rememberClaim(ClaimOf(lease), h.clock.Now())
 	}
-	return h.awaitingHandover(), nil
+	return h.awaitingHandover(try), nil
 }
 
 // chooseLesserSlots returns as many slots to claim as are needed, of the lowest
@@ -127,20 +128,33 @@ func countLesserSlots(ctx context.Context, via api, r Request, pool poolSlots) (
 	return len(lesser), nil
 }
 
-func (h *Holder) awaitingHandover() *Refusal {
+// handoverTime returns how long a Node waits for a slot that it has claimed, before it claims another.
+// In a storm the holder is only slow, and a second claim would make a second Node give way.
+func (t Timing) handoverTime(try attempt) time.Duration {
+	if try.inStorm && try.limit >= largePool {
+		return t.ClaimLife * 3 / 4
+	}
+	return t.Handover
+}
+
+func (h *Holder) awaitingHandover(try attempt) *Refusal {
 	return &Refusal{
 		Reason:     Exhausted,
 		Message:    "every slot is held, so this node has claimed that of a lesser fault",
-		RetryAfter: backoff.Jitter(h.timing.Handover / handoverTries),
+		RetryAfter: backoff.Jitter(h.timing.handoverTime(try) / handoverTries),
 		Temporary:  true,
 	}
 }
 
-// hasClaimedWithin reports whether the Node has a claim that is still open, and was made within the given time.
-func (h *Holder) hasClaimedWithin(r Request, within time.Duration) bool {
-	return slices.ContainsFunc(h.claims, func(claim madeClaim) bool {
-		return !claim.at.IsZero() && h.clock.Since(claim.at) < within && !claim.isSpare(r)
-	})
+// claimsMadeWithin returns the Node's claims that are still open, and were made within the given time.
+func (h *Holder) claimsMadeWithin(r Request, within time.Duration) []madeClaim {
+	var open []madeClaim
+	for _, claim := range h.claims {
+		if !claim.at.IsZero() && h.clock.Since(claim.at) < within && !claim.isSpare(r) {
+			open = append(open, claim)
+		}
+	}
+	return open
 }
 
 // settleClaims is called once the Node has its slot. It settles each claim whose

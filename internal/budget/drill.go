@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -24,8 +22,7 @@ func newDrillIndex() int {
 }
 
 func hasDrillIndex(slot string) bool {
-	index, err := strconv.Atoi(slot[strings.LastIndex(slot, "-")+1:])
-	return err == nil && index >= firstDrillIndex
+	return indexOf(slot) >= firstDrillIndex
 }
 
 // mayHaveDrill is false if no drill has a slot. A slot keeps its name when a real fault takes it over.

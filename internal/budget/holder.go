@@ -94,6 +94,9 @@ type Holder struct {
 	// made. It is zero if there is no such request.
 	relistAt time.Time
 
+	// lastRefusal is what the last Take answered, or nil.
+	lastRefusal *Refusal
+
 	size poolSize
 	// clusterNodes is how many Nodes there were in all pools, when the permissions were checked.
 	clusterNodes int

@@ -2,6 +2,7 @@ package budget
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -67,6 +68,15 @@ func holderOf(lease *coordinationv1.Lease) string {
 
 func slotName(effect Effect, pool Pool, index int) string {
 	return fmt.Sprintf("%s%s-%d", namePrefix(effect), pool.hash(), index)
+}
+
+// indexOf returns the index in a slot's name, or 0 if it has none.
+func indexOf(slot string) int {
+	index, err := strconv.Atoi(slot[strings.LastIndex(slot, "-")+1:])
+	if err != nil {
+		return 0
+	}
+	return index
 }
 
 func namePrefix(effect Effect) string {

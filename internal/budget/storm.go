@@ -7,12 +7,9 @@ import (
 	"github.com/taintd/taintd/internal/policy"
 )
 
-// largePool is the number of slots from which their list costs the server more than a write does.
-const largePool = 200
-
 // TakeInStorm is Take for a time when the API server is overloaded. Most Nodes then find
 // the pool full, and to list thousands of slots for each would be most of the server's
-// work. So a first try may be refused with no list. A later one always makes it.
+// work. So a first try may be refused with no list.
 //
 // A worse fault does not give up when a request is refused, as a lesser one does. So it
 // gets its slot first. To claim it later takes a dozen requests, by two Nodes, in 20 s.
@@ -24,7 +21,7 @@ func (h *Holder) TakeInStorm(ctx context.Context, r Request, effect Effect, refu
 	}
 	// A worse fault needs the list, to find a slot that it can claim.
 	try.sparesList = try.guess && try.limit >= largePool && !isWorse
-	try.sparesCount = true
+	try.inStorm = true
 	return h.take(ctx, try)
 }
 

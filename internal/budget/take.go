@@ -40,14 +40,28 @@ func (h *Holder) newAttempt(r Request, effect Effect, refusals int) attempt {
 	// A guess saves a round trip. It is safe because the pool is counted afterwards.
 	// A drill makes none, since its index would be free in a full pool too.
 	try.guess = try.limit > 0 && effect == NoSchedule && refusals == 0 && r.Rank != policy.RankDrill
+	if try.guess {
+		try.index = rand.N(try.limit)
+	}
 	return try
 }
 
 func (h *Holder) take(ctx context.Context, try attempt) (*Refusal, error) {
+	refusal, err := h.writeAndConfirm(ctx, h.withShortcut(try))
+	if err == nil {
+		h.lastRefusal = refusal
+	}
+	return refusal, err
+}
+
+func (h *Holder) writeAndConfirm(ctx context.Context, try attempt) (*Refusal, error) {
 	if refusal, err := h.refuseUnclaimableDrill(ctx, try); refusal != nil || err != nil {
 		return refusal, err
 	}
 	slot, refusal, err := h.writeSlot(ctx, try)
+	if try.ifTaken != nil && apierrors.IsAlreadyExists(err) {
+		return try.ifTaken, nil
+	}
 	if try.sparesList && apierrors.IsAlreadyExists(err) {
 		if refusal, err := h.refuseIfLikelyFull(ctx, try); refusal != nil || err != nil {
 			return refusal, err
@@ -74,12 +88,15 @@ type attempt struct {
 	via api
 	// limit is the last one known when the attempt began.
 	limit int
-	// guess creates a slot at a random index, without reading which are free.
+	// guess creates a slot at index, without reading which are free.
 	guess bool
+	index int
+	// ifTaken is the answer to a wrong guess. If it is nil, the pool is read then.
+	ifTaken *Refusal
 	// sparesList lets a wrong guess end in a refusal, with no list of the pool.
 	sparesList bool
-	// sparesCount lets even a first refusal rest on an earlier count of the Nodes.
-	sparesCount bool
+	// inStorm is true while the API server is overloaded.
+	inStorm bool
 }
 
 // mayClaim reports whether there is a lower rank, whose slot the attempt could claim.
@@ -105,15 +122,14 @@ func (h *Holder) writeSlot(ctx context.Context, try attempt) (Slot, *Refusal, er
 	return h.createIfRoom(ctx, try)
 }
 
-// createAtGuess creates a slot at a random index. In a small cluster it counts the Nodes
+// createAtGuess creates a slot at the guessed index. In a small cluster it counts the Nodes
 // meanwhile, since the next step needs that count whether or not the guess is right.
 func (h *Holder) createAtGuess(ctx context.Context, try attempt) (Slot, error) {
-	index := rand.N(try.limit)
 	if h.clusterNodes > smallCluster {
-		return h.create(ctx, try.via, try.request, try.effect, index)
+		return h.create(ctx, try.via, try.request, try.effect, try.index)
 	}
 	count := h.startNodeCount(ctx, try.via, try.request, try.began)
-	slot, err := h.create(ctx, try.via, try.request, try.effect, index)
+	slot, err := h.create(ctx, try.via, try.request, try.effect, try.index)
 	// The Holder remembers the count. If it has failed, the next step counts again.
 	_, _ = count.wait()
 	return slot, err
@@ -124,9 +140,9 @@ func (h *Holder) createIfRoom(ctx context.Context, try attempt) (Slot, *Refusal,
 	r := try.request
 	limit := h.lastKnownLimit(r, try.effect)
 
-	// The first refusal rests on a fresh count of the Nodes. Later ones may reuse it for a while.
+	// The first refusal rests on a fresh count of the Nodes. Later ones may reuse it for a while, as may all in a storm.
 	countedAfter := try.began
-	if try.refusals > 0 || try.sparesCount {
+	if try.refusals > 0 || try.inStorm {
 		countedAfter = countedAfter.Add(-2 * h.timing.longestDelay(limit))
 	}
 	count := h.startNodeCount(ctx, try.via, r, countedAfter)

@@ -95,6 +95,7 @@ func (w *Writer) onJobEnded(p Plan, j *job) {
 	case j.kind == jobTake && err == nil && j.answer == nil && j.need.serves(p.need()):
 		w.granted = new(p.need())
 		w.refusal = nil
+		w.schedule.taints.skipDelay()
 	case j.kind == jobTake && j.need == p.need():
 		w.onTakeFailed(p, j.answer, err)
 	case j.kind != jobTake && j.answer != nil && j.need.request == p.request():
@@ -181,8 +182,7 @@ func (w *Writer) awaitsAnswer(p Plan) bool {
 
 // askIfDue starts to take the slot that the plan lacks.
 func (w *Writer) askIfDue(ctx context.Context, now time.Time, p Plan) {
-	due := w.schedule.taints.isDue(now) && (w.refusal == nil || w.refusal.isDue(now))
-	if !w.lacksSlot(p) || !due || w.slots.isBusy() {
+	if !w.lacksSlot(p) || !w.isTimeToAsk(now, p) || w.slots.isBusy() {
 		return
 	}
 	w.attempted = p.goal()
@@ -194,6 +194,16 @@ func (w *Writer) askIfDue(ctx context.Context, now time.Time, p Plan) {
 		}
 		return h.Take(ctx, n.request, budget.Effect(n.effect), refusals)
 	})
+}
+
+// isTimeToAsk reports whether the delays after a refusal and after a failed write are over.
+// A worse fault that has a slot in sight does not wait because its weaker taint has failed.
+func (w *Writer) isTimeToAsk(now time.Time, p Plan) bool {
+	if w.refusal == nil {
+		return w.schedule.taints.isDue(now)
+	}
+	mustHurry := w.refusal.temporary && p.Rank > policy.RankOther
+	return w.refusal.isDue(now) && (mustHurry || w.schedule.taints.isDue(now))
 }
 
 // retryUnreadableBudget is called when the taints could not be written. If the

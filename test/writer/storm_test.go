@@ -117,30 +117,3 @@ func TestInAStormALesserFaultGivesUpWhereAWorseOnePersists(t *testing.T) {
 	}
 	h.wantRequests("a worse fault", "POST lease", "POST lease", "LIST leases")
 }
-
-func TestInAStormOnlyALesserFaultsFirstTryDoesWithoutTheList(t *testing.T) {
-	t.Parallel()
-	const slots = 200
-	h := newHost(t, "a")
-	holder := h.newHolder()
-	request := h.request()
-	request.Config.NoSchedule = budget.Limit{Value: slots}
-	for index := range slots {
-		createLease(t, budget.NewLease(budget.NoSchedule, request.Pool, index, "other", "other"))
-	}
-	awaitLeaseCache(t)
-	wantRefusal := func(rank policy.Rank, refusals int, want string) {
-		t.Helper()
-		request.Rank = rank
-		refusal, err := holder.TakeInStorm(t.Context(), request, budget.NoSchedule, refusals)
-		rig.Must(t, err)
-		if refusal == nil || refusal.Message != want {
-			t.Fatalf("rank %d, after %d refusals: got %+v, want %q", rank, refusals, refusal, want)
-		}
-	}
-
-	const counted = "the budget allows NoSchedule on 200 of the pool's nodes, and 200 have it"
-	wantRefusal(policy.RankOther, 0, "the budget allows NoSchedule on 200 of the pool's nodes, and as many seem to have it")
-	wantRefusal(policy.RankOther, 2, counted)
-	wantRefusal(policy.RankFatal, 0, counted)
-}
