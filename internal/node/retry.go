@@ -1,13 +1,10 @@
 package node
 
 import (
-	"context"
-	"errors"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/taintd/taintd/internal/backoff"
+	"github.com/taintd/taintd/internal/kube"
 )
 
 const (
@@ -27,7 +24,7 @@ type retryDelays struct {
 // overloaded, the delays start where the others end.
 func (r *retryDelays) next(err error) time.Duration {
 	allowed := backoff.Jittered(firstDelay, longestDelay)
-	if isOverload(err) {
+	if kube.IsOverload(err) {
 		allowed = backoff.Jittered(longestDelay, longestOverloadDelay)
 	}
 	// The delay goes on from where it has grown to, within the range for this error.
@@ -37,10 +34,6 @@ func (r *retryDelays) next(err error) time.Duration {
 	// The next error may allow a longer delay, so the limit is applied only then.
 	r.backoff.Cap = 0
 	return r.backoff.Step()
-}
-
-func isOverload(err error) bool {
-	return apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // A retry is how one kind of request has been going. The zero value has had no failure.

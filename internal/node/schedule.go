@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/taintd/taintd/internal/kube"
 )
 
 const (
@@ -105,7 +107,7 @@ func (s *schedule) choose(now time.Time, todo work, allReported bool) action {
 		return s.startWrite(now)
 	case mayWrite && todo.state && s.stateLimit.AllowN(now, 1):
 		return s.startWrite(now)
-	case isOverload(s.taints.err) && !s.taints.isDue(now):
+	case kube.IsOverload(s.taints.err) && !s.taints.isDue(now):
 		return doNothing
 	case todo.syncSlots && s.slots.isDue(now) && s.syncLimit.AllowN(now, 1):
 		return doSyncSlots

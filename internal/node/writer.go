@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/taintd/taintd/internal/budget"
+	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/tainter"
@@ -260,7 +261,7 @@ func (w *Writer) skipNeedlessDelay(plan Plan) {
 	weaker := policy.Weakens(w.attempted.taints, plan.Taints)
 	stronger := len(strongTaintsNotIn(plan.Taints, w.attempted.taints)) > 0
 	worse := plan.Rank > w.attempted.rank
-	if weaker || worse || (stronger && !isOverload(w.schedule.taints.err)) {
+	if weaker || worse || (stronger && !kube.IsOverload(w.schedule.taints.err)) {
 		w.schedule.taints.skipDelay()
 	}
 }

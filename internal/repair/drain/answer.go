@@ -1,8 +1,6 @@
 package drain
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -104,9 +102,4 @@ func says(answer error, words string) bool {
 //	pods is forbidden: User "x" cannot list resource "pods" in API group "" at the cluster scope
 func lacksRights(err error) bool {
 	return apierrors.IsForbidden(err) && says(err, `is forbidden: User "`) && says(err, `" cannot `)
-}
-
-func isOverload(err error) bool {
-	return apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) ||
-		errors.Is(err, context.DeadlineExceeded)
 }

@@ -25,6 +25,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/taintd/taintd/internal/backoff"
+	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/repair"
 )
 
@@ -256,7 +257,7 @@ func newFailureDelays() failureDelays {
 }
 
 func (f *failureDelays) next(err error) time.Duration {
-	if isOverload(err) {
+	if kube.IsOverload(err) {
 		return f.overload.Step()
 	}
 	return f.other.Step()

@@ -104,8 +104,9 @@ type Worker struct {
 	mayListPods bool
 	// nextPass is when the drain's next pass is due. It is zero unless the last job was a pass.
 	nextPass time.Time
-	// failures spaces the tries while requests fail.
-	failures backoff.Backoff
+	// failures spaces the tries while requests fail, and overloads while the server is too busy for them.
+	failures  backoff.Backoff
+	overloads backoff.Backoff
 	// falseStarts spaces the resets and reboots that fail their last checks.
 	falseStarts backoff.Backoff
 }
@@ -129,6 +130,7 @@ func New(ctx context.Context, o Options) (*Worker, error) {
 		slots:       budget.NewRepairHolder(client, o.Namespace, o.Timing, o.Clock),
 		drainer:     drainer,
 		failures:    newFailureDelays(),
+		overloads:   newOverloadDelays(),
 		falseStarts: newFailureDelays(),
 	}, nil
 }
