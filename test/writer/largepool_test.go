@@ -36,8 +36,7 @@ func newLargePool(t *testing.T) *largePool {
 		rig.Must(t, err)
 		rig.Must(t, plane.Client.Post().AbsPath(fleet.Leases).Body(body).Do(t.Context()).Error())
 	}
-	// A consistent list waits until the server's cache has seen them all.
-	rig.Must(t, plane.Client.Get().AbsPath(fleet.Leases).Do(t.Context()).Error())
+	awaitLeaseCache(t)
 	return pool
 }
 
