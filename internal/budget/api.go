@@ -32,7 +32,7 @@ type api struct {
 	namespace string
 	// retries is how often client-go may send a request again. It is 0 for most
 	// requests: client-go retries with no jitter, and the second try of a create
-	// that was stored would fail as if another Node had the slot.
+	// that was stored would fail as if another Node had the slot. Only a later list shows that slot.
 	retries int
 }
 
