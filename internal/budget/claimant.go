@@ -30,18 +30,17 @@ type madeClaim struct {
 // is full. It returns the refusal that holds meanwhile. If there are too few to
 // claim, that is the refusal which it was given.
 func (h *Holder) claimLesserSlots(ctx context.Context, try attempt, nodes int, pool poolSlots, refusal Refusal) (*Refusal, error) {
-	handover := h.timing.handoverTime(try)
-	if len(h.claimsMadeWithin(try.request, handover)) > 0 {
+	if len(h.claimsMadeWithin(try.request, h.timing.handoverTime(try))) > 0 {
 		return h.awaitingHandover(try), nil
 	}
 	// After the limit has fallen, several holders must give way before there is room.
-	needed := pool.count(NoSchedule) - try.request.Config.NoSchedule.Of(nodes) + 1
+	needed := max(pool.count(NoSchedule)-try.request.Config.NoSchedule.Of(nodes)+1, 1)
 	if needed > 1 && pool.hasLiveClaimOfOthers(try.request.Node, h.timing.ClaimLife) {
 		return h.timing.lostRace(try, "another node is bringing the pool back under its limit"), nil
 	}
 	if len(h.claimsMadeWithin(try.request, h.timing.ClaimLife)) > 0 {
 		// A slow holder may yet give way, and its slot is kept only while the claim lives.
-		refusal.RetryAfter = min(refusal.RetryAfter, handover)
+		refusal.RetryAfter = min(refusal.RetryAfter, h.timing.Handover)
 		refusal.Temporary = true
 	}
 
@@ -56,7 +55,10 @@ func (h *Holder) claimLesserSlots(ctx context.Context, try attempt, nodes int, p
 		lease, err := h.createLease(ctx, try.via, NewClaimLease(slot, try.request))
 		switch {
 		case apierrors.IsAlreadyExists(err):
-			return h.timing.lostRace(try, "another node claimed the slot of a lesser fault first"), nil
+			lost := h.timing.lostRace(try, "another node claimed the slot of a lesser fault first")
+			// The Node must still be there in time for a slot that it has claimed before.
+			lost.RetryAfter = min(lost.RetryAfter, refusal.RetryAfter)
+			return lost, nil
 		case apierrors.IsForbidden(err):
 			// The policy of an earlier release knows no claims. All else works under it.
 			refusal.Message += "; a lesser fault has a slot, but these credentials may not claim it: apply this version's manifest or chart"

@@ -278,6 +278,10 @@ func (h *Holder) createLease(ctx context.Context, via api, lease *coordinationv1
 	if !certainlyNotStored {
 		h.Invalidate()
 	}
+	if apierrors.IsAlreadyExists(err) && via.retries > 0 {
+		// The Lease that exists may be from an earlier try of this very request.
+		h.ScheduleRelist()
+	}
 	return nil, fmt.Errorf("create a Lease: %w", err)
 }
 

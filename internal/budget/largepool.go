@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"context"
 	"math/rand/v2"
 
 	"github.com/taintd/taintd/internal/policy"
@@ -40,4 +41,16 @@ func (h *Holder) withShortcut(try attempt) attempt {
 		try.ifTaken = &again
 	}
 	return try
+}
+
+// onFreeSlotTaken answers a Node that was too late for a slot which its list showed as free.
+// In a large pool that is nearly full, hundreds race for each such slot, and the losers wait
+// for minutes. So there a worse fault claims a slot, as it would in a pool that is full.
+func (h *Holder) onFreeSlotTaken(ctx context.Context, try attempt, nodes int, pool poolSlots) (*Refusal, error) {
+	lost := h.timing.lostRace(try, "other nodes took the free slots first")
+	nearlyFull := try.limit >= largePool && pool.count(NoSchedule) >= try.limit*9/10
+	if !nearlyFull || try.effect != NoSchedule || try.request.Rank <= policy.RankOther {
+		return lost, nil
+	}
+	return h.claimLesserSlots(ctx, try, nodes, pool, *lost)
 }

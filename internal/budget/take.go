@@ -166,7 +166,8 @@ func (h *Holder) createIfRoom(ctx context.Context, try attempt) (Slot, *Refusal,
 	index := pool.freeIndex(try.effect, r.Config.Limit(try.effect).Of(nodes))
 	slot, err := h.create(ctx, try.via, r, try.effect, index)
 	if apierrors.IsAlreadyExists(err) {
-		return Slot{}, h.timing.lostRace(try, "other nodes took the free slots first"), nil
+		refusal, err = h.onFreeSlotTaken(ctx, try, nodes, pool)
+		return Slot{}, refusal, err
 	}
 	return slot, nil, err
 }

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/taintd/taintd/internal/budget"
+	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/internal/policy"
 )
@@ -128,7 +129,9 @@ func (w *Writer) onTakeFailed(p Plan, answer *budget.Refusal, err error) {
 	next.fillIn(now, *answer)
 	next.secondTurn = w.turns.secondTurn()
 	// A Node that may claim a slot has a worse fault, and does not wait for its turn.
-	if p.Rank <= policy.RankOther && next.secondTurn.After(next.retryAt) {
+	// Nor does one that has met neither a full pool nor the overload again.
+	mayWait := kube.IsOverload(err) || (err == nil && !answer.Temporary)
+	if mayWait && p.Rank <= policy.RankOther && next.secondTurn.After(next.retryAt) {
 		next.retryAt = next.secondTurn
 	}
 	w.refusal = next

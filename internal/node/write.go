@@ -142,14 +142,12 @@ func (w *Writer) writeTaints(ctx context.Context, p Plan, r *result) {
 
 // patchDespiteOverload soon tries again if a busy server refuses a taint that has its slot.
 // To give up would leave the slot unused, and to confirm it again costs three more requests.
-// It does so too for a Node that gives way, since the claim would be over before a later try.
 func (w *Writer) patchDespiteOverload(ctx context.Context, p Plan, latest *corev1.Node) (Plan, *corev1.Node, error) {
 	hasSlot := len(strongTaintsNotIn(p.Taints, p.applied())) > 0
-	givesWay := p.refusal != nil && p.refusal.givesWay
 	delays := backoff.Jittered(firstBusyDelay, lastBusyDelay)
 	for retries := 0; ; retries++ {
 		sent, seen, err := w.patchWithLessState(ctx, p, latest)
-		triesAgain := (hasSlot || givesWay) && apierrors.IsTooManyRequests(err) && retries < busyRetries
+		triesAgain := hasSlot && apierrors.IsTooManyRequests(err) && retries < busyRetries
 		if !triesAgain {
 			return sent, seen, err
 		}

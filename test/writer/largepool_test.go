@@ -89,3 +89,19 @@ func TestAClaimantInALargePoolAsksForOnlyItsSlot(t *testing.T) {
 	}
 	pool.wantRequests("once the holder has given way", "POST lease", "LIST leases")
 }
+
+func TestAWorseFaultThatLosesTheLastFreeSlotOfALargePoolClaimsOne(t *testing.T) {
+	t.Parallel()
+	pool := newLargePool(t)
+	last := budget.NewLease(budget.NoSchedule, pool.asking.Pool, 0, "other", "other")
+	rig.Must(t, plane.Client.Delete().AbsPath(fleet.Leases, last.Name).Do(t.Context()).Error())
+	awaitLeaseCache(t)
+	rival, err := json.Marshal(last)
+	rig.Must(t, err)
+	pool.proxy.Once("POST lease", rig.Fate{Hold: func() {
+		if err := plane.Client.Post().AbsPath(fleet.Leases).Body(rival).Do(t.Context()).Error(); err != nil {
+			t.Error(err)
+		}
+	}})
+	rig.Contains(t, pool.askInStorm(policy.RankFatal, 1), "has claimed")
+}
