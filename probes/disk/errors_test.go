@@ -47,6 +47,8 @@ var kernelLines = []struct{ path, want, line string }{
 	{logs, warned, "Aborting journal on device md127-8."},
 	{logs, warned, "EXT4-fs error (device md127): ext4_journal_check_start:84: comm etcd: Detected aborted journal"},
 	{logs, warned, "EXT4-fs error (device md127) in ext4_reserve_inode_write:5781: Journal has aborted"},
+	{logs, warned, "EXT4-fs error (device md127): __ext4_new_inode:1359: inode #14: comm etcd: mark_inode_dirty error"},
+	{logs, warned, "EXT4-fs error (device md127): ext4_xattr_delete_inode:2966: inode #14: comm etcd: mark inode dirty (error -30)"},
 	{kubelet, warned, "EXT4-fs error (device nvme1n1p2): ext4_find_entry:1455: inode #90: comm kube let: reading directory lblock 0"},
 	{kubelet, warned, "EXT4-fs (nvme1n1p2): Remounting filesystem read-only"},
 	{images, warned, `XFS (dm-2): metadata I/O error in "xfs_imap_to_bp+0x5c/0x70 [xfs]" at daddr 0x91 len 32 error 5`},

@@ -29,6 +29,8 @@ func ext4Rules() []kmsg.Rule {
 			allocationFailed + `|failed to convert unwritten extents to written extents)`},
 		{Kind: kindFilesystemFailed, Pattern: ext4Error + ext4Where +
 			`(?:reading directory lblock|unable to read itable block|[Cc]annot read (?:block|inode) bitmap|IO failure|I/O error|Error while async write back)`},
+		// An inode cannot be marked dirty once the disk or the journal has failed. Damage gets a line of its own first.
+		{Kind: kindFilesystemFailed, Pattern: ext4Error + ext4Where + `(?:mark_inode_dirty error|mark inode dirty \(error|Failed to mark inode)`},
 		{Kind: kindFilesystemFailed, Pattern: `JBD2: (?:Detected IO errors while flushing file data on|` +
 			`(?:I/O error|Error -\d+ detected) when updating journal superblock for) ` + journal + `\.?$`},
 
