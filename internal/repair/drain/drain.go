@@ -24,7 +24,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
-	"github.com/taintd/taintd/internal/backoff"
 	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/repair"
 )
@@ -38,6 +37,9 @@ const (
 	// longestWait is the time between two passes when nothing is due.
 	longestWait = time.Minute
 )
+
+// failurePace gives the times between passes that fail.
+var failurePace = kube.Pace{First: time.Second, Longest: longestRetry, FirstOverload: 20 * time.Second, LongestOverload: 160 * time.Second}
 
 // A Request says what the Node is drained for.
 type Request struct {
@@ -58,7 +60,7 @@ type Drainer struct {
 	attempts map[types.UID]attempt
 	// version is the resource version of the last pass, or empty if that failed.
 	version string
-	delays  failureDelays
+	delays  kube.RetryDelays
 }
 
 // New returns the Drainer of a Node. It makes no request. The clock only times retries.
@@ -67,7 +69,7 @@ func New(config *rest.Config, nodeName string, clock clock.PassiveClock) (*Drain
 	if err != nil {
 		return nil, err
 	}
-	return &Drainer{api: api, clock: clock, attempts: map[types.UID]attempt{}, delays: newFailureDelays()}, nil
+	return &Drainer{api: api, clock: clock, attempts: map[types.UID]attempt{}}, nil
 }
 
 // CheckRights returns an error unless the Node's pods can be listed. It costs the server little.
@@ -96,14 +98,14 @@ func (d *Drainer) Pass(ctx context.Context, r Request, mayEvict func(context.Con
 	}
 	left, err := d.listForPass(ctx, r)
 	if err != nil {
-		return repair.Progress{}, d.delays.next(err), err
+		return repair.Progress{}, d.delays.Next(failurePace, err), err
 	}
 	d.forgetAllBut(left.pods)
 	due := d.duePods(left.pods)
 	if err := d.evictAll(ctx, due, mayEvict); err != nil {
-		return d.progress(left.pods), d.delays.next(err), err
+		return d.progress(left.pods), d.delays.Next(failurePace, err), err
 	}
-	d.delays = newFailureDelays()
+	d.delays = kube.RetryDelays{}
 	d.version = left.version
 	return d.progress(left.pods), d.untilNextPass(left.pods), nil
 }
@@ -242,23 +244,4 @@ func (d *Drainer) progress(pods []judgedPod) repair.Progress {
 
 func retryDelay() time.Duration {
 	return wait.Jitter(shortestRetry, float64(longestRetry-shortestRetry)/float64(shortestRetry))
-}
-
-// failureDelays gives the times between passes that fail.
-type failureDelays struct {
-	overload, other backoff.Backoff
-}
-
-func newFailureDelays() failureDelays {
-	return failureDelays{
-		overload: backoff.Jittered(20*time.Second, 160*time.Second),
-		other:    backoff.Jittered(time.Second, longestRetry),
-	}
-}
-
-func (f *failureDelays) next(err error) time.Duration {
-	if kube.IsOverload(err) {
-		return f.overload.Step()
-	}
-	return f.other.Step()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/repair"
 )
 
@@ -67,7 +68,7 @@ func (w *Worker) evictPods(ctx context.Context, job Job, due time.Time) (repair.
 	request := drainRequest(job)
 	request.Elapsed += w.Clock.Since(given)
 
-	// The slots of a large pool are a long list, so they are not read for every pod.
+	// The slots of a large pool are a long list even as a sample, so they are not read for every pod.
 	var checkedAt time.Time
 	mayEvict := func(ctx context.Context) error {
 		if w.Clock.Since(checkedAt) < w.Timing.Wait {
@@ -110,10 +111,10 @@ func (w *Worker) act(ctx context.Context, job Job, action func(context.Context, 
 	result, err := w.checkAll(ctx, job)
 	if err != nil {
 		// Each try stores an intent and drops it again. The pass before it may well succeed every time.
-		result.RetryAfter = w.falseStarts.Step()
+		result.RetryAfter = w.falseStarts.Next(failurePace, err)
 		return result, err
 	}
-	w.falseStarts = newFailureDelays()
+	w.falseStarts = kube.RetryDelays{}
 
 	// From here on it is too late to withdraw the order.
 	if err := action(w.lifetime, job.Exec, job.Intent.Cause); err != nil {
@@ -145,7 +146,7 @@ func (w *Worker) verify(ctx context.Context, job Job) (repair.Result, error) {
 	}
 	failure, err := w.Verifier.Verify(ctx, job.Verification)
 	if err != nil {
-		return repair.Result{}, &obstacle{reason: repair.CannotStart, message: err.Error(), retryAfter: w.failures.Step()}
+		return repair.Result{}, &obstacle{reason: repair.CannotStart, message: err.Error(), retryAfter: w.failures.Next(failurePace, err)}
 	}
 	return repair.Result{Failed: failure != "", Message: failure}, nil
 }

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"time"
 
-	"github.com/taintd/taintd/internal/backoff"
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/repair"
 	"github.com/taintd/taintd/internal/repair/drain"
 )
+
+// failurePace lets the delays of a repair outgrow those of the taints, which go first.
+var failurePace = kube.Pace{First: time.Second, Longest: time.Minute, FirstOverload: 20 * time.Second, LongestOverload: 320 * time.Second}
 
 // An obstacle is why an order is not carried out.
 type obstacle struct {
@@ -30,8 +32,7 @@ func (w *Worker) withObstacle(ctx context.Context, result repair.Result, err err
 	known, isKnown := errors.AsType[*obstacle](err)
 	switch {
 	case err == nil:
-		w.failures = newFailureDelays()
-		w.overloads = newOverloadDelays()
+		w.failures = kube.RetryDelays{}
 		return result
 	case ctx.Err() != nil:
 		known = &obstacle{reason: repair.Withdrawn, message: "the fault or the configuration changed, or the node was paused"}
@@ -39,7 +40,7 @@ func (w *Worker) withObstacle(ctx context.Context, result repair.Result, err err
 		known = &obstacle{reason: repair.SlotLost, message: budget.ErrNoSlot.Error()}
 	case !isKnown:
 		w.Counters.RequestFailed(Operation)
-		known = &obstacle{reason: repair.RequestFailed, message: err.Error(), retryAfter: w.delayAfter(err)}
+		known = &obstacle{reason: repair.RequestFailed, message: err.Error(), retryAfter: w.failures.Next(failurePace, err)}
 		if errors.Is(err, drain.ErrMissingRights) {
 			known.reason = repair.MissingRights
 		}
@@ -48,21 +49,4 @@ func (w *Worker) withObstacle(ctx context.Context, result repair.Result, err err
 	result.Message = known.message
 	result.RetryAfter = max(result.RetryAfter, known.retryAfter)
 	return result
-}
-
-// delayAfter returns how long to wait after one more request has failed.
-func (w *Worker) delayAfter(err error) time.Duration {
-	if kube.IsOverload(err) {
-		return w.overloads.Step()
-	}
-	return w.failures.Step()
-}
-
-// newOverloadDelays outgrow those of the taints, which go first. Each try of a repair lists the whole pool.
-func newOverloadDelays() backoff.Backoff {
-	return backoff.Jittered(20*time.Second, 320*time.Second)
-}
-
-func newFailureDelays() backoff.Backoff {
-	return backoff.Jittered(time.Second, time.Minute)
 }

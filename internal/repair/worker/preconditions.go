@@ -59,7 +59,7 @@ func (w *Worker) askBudget(ctx context.Context, job Job, ask func(context.Contex
 
 func (w *Worker) budgetFailure(err error) error {
 	w.Counters.RequestFailed(Operation)
-	failure := &obstacle{reason: repair.BudgetUnreadable, message: err.Error(), retryAfter: w.delayAfter(err)}
+	failure := &obstacle{reason: repair.BudgetUnreadable, message: err.Error(), retryAfter: w.failures.Next(failurePace, err)}
 	if apierrors.IsForbidden(err) {
 		failure.reason = repair.MissingRights
 		failure.message = "these credentials may not use a repair slot; apply this version's manifest or chart: " + err.Error()

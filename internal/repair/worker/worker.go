@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
-	"github.com/taintd/taintd/internal/backoff"
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/kube"
@@ -104,11 +103,10 @@ type Worker struct {
 	mayListPods bool
 	// nextPass is when the drain's next pass is due. It is zero unless the last job was a pass.
 	nextPass time.Time
-	// failures spaces the tries while requests fail, and overloads while the server is too busy for them.
-	failures  backoff.Backoff
-	overloads backoff.Backoff
+	// failures spaces the tries while requests fail.
+	failures kube.RetryDelays
 	// falseStarts spaces the resets and reboots that fail their last checks.
-	falseStarts backoff.Backoff
+	falseStarts kube.RetryDelays
 }
 
 // New returns a Worker that works until ctx ends. It makes no request until it is given a job.
@@ -122,16 +120,13 @@ func New(ctx context.Context, o Options) (*Worker, error) {
 		return nil, err
 	}
 	return &Worker{
-		Options:     o,
-		lifetime:    ctx,
-		changed:     make(chan struct{}, 1),
-		withdraw:    func() {},
-		rest:        client,
-		slots:       budget.NewRepairHolder(client, o.Namespace, o.Timing, o.Clock),
-		drainer:     drainer,
-		failures:    newFailureDelays(),
-		overloads:   newOverloadDelays(),
-		falseStarts: newFailureDelays(),
+		Options:  o,
+		lifetime: ctx,
+		changed:  make(chan struct{}, 1),
+		withdraw: func() {},
+		rest:     client,
+		slots:    budget.NewRepairHolder(client, o.Namespace, o.Timing, o.Clock),
+		drainer:  drainer,
 	}, nil
 }
 
