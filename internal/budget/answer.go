@@ -87,26 +87,34 @@ func (h *Holder) AnswerClaim(ctx context.Context, r Request) (*Refusal, error) {
 	}
 	claim := ClaimOf(lease)
 
-	pool, err := via.listPool(ctx, r.Pool, lease.ResourceVersion, metav1.IncludeNone)
+	leases, err := via.listClaimWithSlots(ctx, r, claim)
 	if err != nil {
 		return nil, err
 	}
-	if pool.holders[slot.Name] != r.Node {
+	if leases.holders[slot.Name] != r.Node {
 		// Somebody has deleted the slot, so the claim is not this Node's to answer.
 		h.stale = true
 		return nil, nil
 	}
-	pause, err := h.pauseInForce(ctx, via, pool)
+	// The life of a claim depends on the pool's size, which an agent that has been restarted may not know.
+	if _, err := h.startNodeCount(ctx, via, r, time.Time{}).wait(); err != nil {
+		return nil, err
+	}
+	listed := leases.claims[slot.Name]
+	if !listed.isLive(h.claimLife(r)) || claim.Rank <= r.Rank {
+		return nil, h.removeClaim(ctx, claim)
+	}
+	pause, err := h.readPause(ctx, via)
 	if err != nil {
 		return nil, err
 	}
-	live := pool.claims[slot.Name].isLive(h.timing.ClaimLife)
-	if !live || claim.Rank <= r.Rank || pause != nil {
+	if pause != nil {
 		return nil, h.removeClaim(ctx, claim)
 	}
 	return &Refusal{
 		Reason:     Exhausted,
 		Message:    "this node has given its slot to " + claim.Node + ", which has a worse fault",
-		RetryAfter: h.timing.retryDelay(attempt{request: r, effect: NoSchedule}, h.size.nodes, len(pool.holders)),
+		RetryAfter: h.timing.retryDelay(attempt{request: r, effect: NoSchedule}, h.size.nodes, h.lastKnownLimit(r, NoSchedule)),
+		GiveWayFor: h.claimLife(r) - listed.age,
 	}, nil
 }

@@ -69,6 +69,11 @@ func oneOf(label string, values ...string) string {
 	return label + " in (" + strings.Join(values, ",") + ")"
 }
 
+// noneOf returns the selector for a label that has none of the values, or is missing.
+func noneOf(label string, values ...string) string {
+	return label + " notin (" + strings.Join(values, ",") + ")"
+}
+
 func (a api) listNodes() *rest.Request {
 	return a.client.Get().Resource("nodes").MaxRetries(a.retries)
 }
@@ -90,10 +95,11 @@ func (a api) createDryRun(ctx context.Context, lease *coordinationv1.Lease) erro
 	return err
 }
 
-// renew writes a slot again, which gives it a new version and its rank, and restores its owner.
+// renew writes a slot again, which gives it a new version and its labels, and restores its owner.
 func (a api) renew(ctx context.Context, s Slot, now time.Time) (*coordinationv1.Lease, error) {
 	lease := s.lease.DeepCopy()
 	setRank(lease.Labels, s.Rank)
+	setSection(lease.Labels, s.Name)
 	lease.TypeMeta = leaseType
 	lease.OwnerReferences = owner(s.Node, s.NodeUID)
 	// A write that changes nothing would leave the version as it was.
@@ -138,24 +144,37 @@ func (a api) listNodeLeases(ctx context.Context, r Request, version string) ([]S
 	return slots, claims, nil
 }
 
-// listPool lists a pool's slots and claims, and the fleet's pause. With
+// listPool lists the slots and claims in a view of a pool, and the fleet's pause. With
 // IncludeMetadata it also finds the slots that have no owner.
-func (a api) listPool(ctx context.Context, pool Pool, version string, include metav1.IncludeObjectPolicy) (poolSlots, error) {
-	selector := oneOf(poolLabel, pool.hash(), claimMark+pool.hash(), wholeFleet)
+func (a api) listPool(ctx context.Context, part view, version string, include metav1.IncludeObjectPolicy) (poolSlots, error) {
+	hash := part.pool.hash()
+	selector := part.narrow(oneOf(poolLabel, hash, claimMark+hash, wholeFleet))
 	list, err := readTable(ctx, a.listLeases(selector, version), include)
 	if err != nil {
 		return poolSlots{}, fmt.Errorf("list the pool's Leases: %w", err)
 	}
-	return parsePool(pool, list), nil
+	return parsePool(part, list), nil
 }
 
-// listRanked lists the names of a pool's slots that have one of the ranks.
+// listClaimWithSlots lists a claim, and what slots its claimant and the request's Node have in the pool.
+func (a api) listClaimWithSlots(ctx context.Context, r Request, claim Claim) (poolSlots, error) {
+	hash := r.Pool.hash()
+	nodes := oneOf(nodeLabel, string(r.UID), string(claim.NodeUID), claimMark+string(claim.NodeUID))
+	selector := oneOf(poolLabel, hash, claimMark+hash) + "," + nodes
+	list, err := readTable(ctx, a.listLeases(selector, claim.lease.ResourceVersion), metav1.IncludeNone)
+	if err != nil {
+		return poolSlots{}, fmt.Errorf("list the Leases of the claim %s: %w", claim.Name, err)
+	}
+	return parsePool(wholePool(r.Pool), list), nil
+}
+
+// listRanked lists the names of the slots that have one of the ranks, in the same view of the pool.
 func (a api) listRanked(ctx context.Context, pool poolSlots, ranks ...string) ([]string, error) {
 	onlyDrills := len(ranks) == 1 && ranks[0] == RankName(policy.RankDrill)
 	if onlyDrills && !pool.mayHaveDrill() {
 		return nil, nil
 	}
-	selector := oneOf(poolLabel, pool.pool.hash()) + "," + oneOf(rankLabel, ranks...)
+	selector := pool.narrow(oneOf(poolLabel, pool.pool.hash()) + "," + oneOf(rankLabel, ranks...))
 	list, err := readTable(ctx, a.listLeases(selector, pool.version), metav1.IncludeNone)
 	if err != nil {
 		return nil, fmt.Errorf("list the Leases of lesser faults: %w", err)

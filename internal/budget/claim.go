@@ -56,6 +56,7 @@ func NewClaimLease(slot string, r Request) *coordinationv1.Lease {
 		nodeLabel:  claimMark + string(r.UID),
 	}
 	setRank(labels, r.Rank)
+	setSection(labels, slot)
 	return &coordinationv1.Lease{
 		TypeMeta: leaseType,
 		ObjectMeta: metav1.ObjectMeta{

@@ -14,13 +14,18 @@ import (
 	"github.com/taintd/taintd/internal/policy"
 )
 
-// handoverTries is how often a Node asks for a slot that it has claimed, at least, before it claims another.
-const handoverTries = 4
+const (
+	// handoverTries is how often a Node asks for a slot that it has claimed, at least, before it claims another.
+	handoverTries = 4
+	// maxSpeedUp is how many times shorter the wait for a holder can get.
+	maxSpeedUp = 6
+)
 
 // A madeClaim is one of the Node's own.
 type madeClaim struct {
 	Claim
-	// at is when this Holder made it. It is zero for the claim of an earlier agent.
+	// at is when this Holder made it, and is the same for claims that it made together.
+	// It is zero for the claim of an earlier agent.
 	at time.Time
 	// settled is true once the Node has a slot, unless the claimed one has not been given up.
 	settled bool
@@ -30,17 +35,18 @@ type madeClaim struct {
 // is full. It returns the refusal that holds meanwhile. If there are too few to
 // claim, that is the refusal which it was given.
 func (h *Holder) claimLesserSlots(ctx context.Context, try attempt, nodes int, pool poolSlots, refusal Refusal) (*Refusal, error) {
-	if len(h.claimsMadeWithin(try.request, h.timing.handoverTime(try))) > 0 {
+	if len(h.claimsMadeWithin(try.request, h.handoverTime(try))) > 0 {
 		return h.awaitingHandover(try), nil
 	}
 	// After the limit has fallen, several holders must give way before there is room.
 	needed := max(pool.count(NoSchedule)-try.request.Config.NoSchedule.Of(nodes)+1, 1)
-	if needed > 1 && pool.hasLiveClaimOfOthers(try.request.Node, h.timing.ClaimLife) {
+	if needed > 1 && pool.hasLiveClaimOfOthers(try.request.Node, h.claimLife(try.request)) {
 		return h.timing.lostRace(try, "another node is bringing the pool back under its limit"), nil
 	}
-	if len(h.claimsMadeWithin(try.request, h.timing.ClaimLife)) > 0 {
+	if len(h.claimsMadeWithin(try.request, h.claimLife(try.request))) > 0 {
 		// A slow holder may yet give way, and its slot is kept only while the claim lives.
-		refusal.RetryAfter = min(refusal.RetryAfter, h.timing.Handover)
+		soon := max(h.timing.Handover, h.handoverTime(try)/handoverTries)
+		refusal.RetryAfter = min(refusal.RetryAfter, soon)
 		refusal.Temporary = true
 	}
 
@@ -51,6 +57,7 @@ func (h *Holder) claimLesserSlots(ctx context.Context, try attempt, nodes int, p
 	if len(slots) == 0 {
 		return &refusal, nil
 	}
+	var claimedAt time.Time
 	for _, slot := range slots {
 		lease, err := h.createLease(ctx, try.via, NewClaimLease(slot, try.request))
 		switch {
@@ -66,7 +73,10 @@ func (h *Holder) claimLesserSlots(ctx context.Context, try attempt, nodes int, p
 		case err != nil:
 			return nil, err
 		}
-		h.rememberClaim(ClaimOf(lease), h.clock.Now())
+		if claimedAt.IsZero() {
+			claimedAt = h.clock.Now()
+		}
+		h.rememberClaim(ClaimOf(lease), claimedAt)
 	}
 	return h.awaitingHandover(try), nil
 }
@@ -105,45 +115,36 @@ func listClaimable(ctx context.Context, via api, r Request, pool poolSlots, rank
 	slots, err := via.listRanked(ctx, pool, ranks...)
 	return slices.DeleteFunc(slots, func(slot string) bool {
 		_, claimed := pool.claims[slot]
-		return claimed || !pool.isHeld(slot) || pool.holders[slot] == r.Node
+		holder, listed := pool.holders[slot]
+		return claimed || !listed || holder == r.Node
 	}), err
 }
 
-// countLesserSlots counts the NoSchedule slots that a fault of the Node's rank could claim.
-func countLesserSlots(ctx context.Context, via api, r Request, pool poolSlots) (int, error) {
-	ranks := namesBelow(r.Rank)
-	if len(ranks) == 0 {
-		return 0, nil
-	}
-	lesser, err := listClaimable(ctx, via, r, pool, ranks...)
-	if err != nil || len(lesser) == 0 {
-		return 0, err
-	}
-	// Where claims are refused, no holder gives way, however many worse faults wait.
-	err = via.createDryRun(ctx, NewClaimLease(lesser[0], r))
-	if apierrors.IsForbidden(err) {
-		return 0, nil
-	}
-	if err != nil {
-		return 0, fmt.Errorf("try out a claim: %w", err)
-	}
-	return len(lesser), nil
+// claimLife returns how long a claim is obeyed in the request's pool.
+func (h *Holder) claimLife(r Request) time.Duration {
+	return h.timing.ClaimLifeIn(h.lastKnownLimit(r, NoSchedule))
 }
 
-// handoverTime returns how long a Node waits for a slot that it has claimed, before it claims another.
-// In a storm the holder is only slow, and a second claim would make a second Node give way.
-func (t Timing) handoverTime(try attempt) time.Duration {
-	if try.inStorm && try.limit >= largePool {
-		return t.ClaimLife * 3 / 4
+// handoverTime returns how long the Node waits for the slots that it has claimed last, before it
+// claims others. The wait gets shorter each time, so that many dead holders do not add up to a long delay.
+// But in a storm the holder is only slow, and a second claim would make a second Node give way.
+func (h *Holder) handoverTime(try attempt) time.Duration {
+	if try.inLargeStorm() {
+		return h.claimLife(try.request) / 2
 	}
-	return t.Handover
+	rounds := map[time.Time]bool{}
+	for _, claim := range h.claimsMadeWithin(try.request, h.claimLife(try.request)) {
+		rounds[claim.at] = true
+	}
+	speedUp := min(max(len(rounds), 1), maxSpeedUp)
+	return h.timing.Handover / time.Duration(speedUp)
 }
 
 func (h *Holder) awaitingHandover(try attempt) *Refusal {
 	return &Refusal{
 		Reason:     Exhausted,
 		Message:    "every slot is held, so this node has claimed that of a lesser fault",
-		RetryAfter: backoff.Jitter(h.timing.handoverTime(try) / handoverTries),
+		RetryAfter: backoff.Jitter(h.handoverTime(try) / handoverTries),
 		Temporary:  true,
 	}
 }

@@ -30,6 +30,11 @@
 // therefore marks a holder that does not answer: nobody claims that slot again,
 // and the storm brake counts it whatever its rank.
 //
+// # Samples
+//
+// A large pool is often read as a sample, which hides most NoSchedule slots and counts
+// every hidden index as held. That costs the API server little, and cannot count too few.
+//
 // # Repair
 //
 // A Node needs a third slot to be drained, reset or rebooted. It is taken in the

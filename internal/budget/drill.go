@@ -81,6 +81,7 @@ func (h *Holder) refuseUnclaimableDrill(ctx context.Context, try attempt) (*Refu
 			Reason:     PolicyOutdated,
 			Message:    "a real fault could not claim the slot of a drill; apply this version's manifest or chart",
 			RetryAfter: h.timing.retryDelay(try, 0, 0),
+			GiveWayFor: h.timing.ClaimLife,
 		}, nil
 	}
 	if err != nil {

@@ -17,35 +17,6 @@ import (
 	"github.com/taintd/taintd/internal/policy"
 )
 
-// Timing sets the delays of a Holder.
-type Timing struct {
-	// Wait is how long a Node waits after its first refusal. It doubles twice.
-	Wait time.Duration
-	// Recheck is the longest time for which a slot is believed to exist without being read.
-	Recheck time.Duration
-	// RelistAfter is how long a request that got no answer may still take effect.
-	RelistAfter time.Duration
-	// Fallback is how long a Node waits for the budget's answer before it takes the weaker taint.
-	Fallback time.Duration
-	// Handover is how long a Node waits for a slot that it has claimed, before it claims another.
-	Handover time.Duration
-	// ClaimLife is how long a claim is obeyed. It must be under two minutes, after
-	// which the server gives a Lease's age less exactly.
-	ClaimLife time.Duration
-}
-
-// DefaultTiming allows for the API server's own time-out of one minute.
-func DefaultTiming() Timing {
-	return Timing{
-		Wait:        8 * time.Second,
-		Recheck:     time.Minute,
-		RelistAfter: 75 * time.Second,
-		Fallback:    3 * time.Second,
-		Handover:    3 * time.Second,
-		ClaimLife:   20 * time.Second,
-	}
-}
-
 // A Request says which Node wants slots, and under which budget.
 type Request struct {
 	Node   string
@@ -93,9 +64,6 @@ type Holder struct {
 	// relistAt is when to search for a slot that a request with no answer has
 	// made. It is zero if there is no such request.
 	relistAt time.Time
-
-	// lastRefusal is what the last Take answered, or nil.
-	lastRefusal *Refusal
 
 	size poolSize
 	// clusterNodes is how many Nodes there were in all pools, when the permissions were checked.
@@ -170,7 +138,8 @@ func (h *Holder) SpareOfOwn(r Request, effects []Effect) []Slot {
 // written since, because whoever wrote it relies on it.
 func (h *Holder) Release(ctx context.Context, slots []Slot) error {
 	for _, s := range slots {
-		err := h.api.remove(ctx, s.lease)
+		// Another Node may be waiting for the slot, and a later try would need a new fence.
+		err := h.api.persistent().remove(ctx, s.lease)
 		if apierrors.IsConflict(err) {
 			h.Invalidate()
 		} else if err != nil && !apierrors.IsNotFound(err) {
@@ -258,6 +227,7 @@ func (h *Holder) create(ctx context.Context, via api, r Request, effect Effect, 
 	}
 	lease := NewLease(effect, r.Pool, index, r.Node, r.UID)
 	setRank(lease.Labels, r.rankFor(effect))
+	setSection(lease.Labels, lease.Name)
 	created, err := h.createLease(ctx, via, lease)
 	if err != nil {
 		return Slot{}, err
@@ -313,7 +283,7 @@ func (h *Holder) adopt(s Slot) {
 func (h *Holder) remember(s Slot) {
 	h.forget(s)
 	h.slots = append(h.slots, heldSlot{Slot: s})
-	h.recheckAt = h.clock.Now().Add(backoff.Jitter(h.timing.Recheck))
+	h.recheckAt = h.clock.Now().Add(backoff.Jitter(h.timing.recheckIn(h.clusterNodes)))
 }
 
 func (h *Holder) forget(s Slot) {

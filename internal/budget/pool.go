@@ -39,9 +39,9 @@ func (p Pool) hash() string {
 	return hex.EncodeToString(sum[:6])
 }
 
-// poolSlots are the slots of one pool, of both effects, as one list showed them.
+// poolSlots are the slots of one pool, as one list showed them.
 type poolSlots struct {
-	pool Pool
+	view
 	// version is that of the list.
 	version string
 	// holders has the Node of each slot, by the slot's name.
@@ -52,8 +52,6 @@ type poolSlots struct {
 	hasPause bool
 	// ownerless names the slots that no Node owns. It is filled only on request.
 	ownerless []string
-	// lesser is how many NoSchedule slots the storm brake leaves out. It is filled only when the brake would hold.
-	lesser int
 }
 
 type listedClaim struct {
@@ -68,9 +66,9 @@ func (c listedClaim) isLive(life time.Duration) bool {
 	return c.node != "" && c.age < life && !c.served
 }
 
-func parsePool(pool Pool, list *table) poolSlots {
+func parsePool(part view, list *table) poolSlots {
 	p := poolSlots{
-		pool:    pool,
+		view:    part,
 		version: list.Metadata.ResourceVersion,
 		holders: make(map[string]string, len(list.Rows)),
 		claims:  map[string]listedClaim{},
@@ -83,6 +81,8 @@ func parsePool(pool Pool, list *table) poolSlots {
 			p.hasPause = true
 		case strings.HasPrefix(name, claimPrefix):
 			claims = append(claims, row)
+		case part.hides(name):
+			// The slot has no sectionLabel. Its index counts as held already.
 		default:
 			p.holders[name] = row.holder()
 			if strings.HasPrefix(name, namePrefix(NoSchedule)) {
@@ -99,10 +99,10 @@ func parsePool(pool Pool, list *table) poolSlots {
 	return p
 }
 
-// isHeld reports whether a slot is held.
+// isHeld reports whether a slot is held, or counts as held because it is hidden.
 func (p poolSlots) isHeld(slot string) bool {
 	_, held := p.holders[slot]
-	return held
+	return held || p.hides(slot)
 }
 
 // hasSlotOf reports whether a Node holds a slot for an effect.
@@ -135,16 +135,24 @@ func (p poolSlots) reserveClaimed(self string, life time.Duration) {
 	}
 }
 
-// count returns how many slots are held for an effect.
+// count returns how many slots are held for an effect. For a sample, that is the most there can be.
 func (p poolSlots) count(effect Effect) int {
 	prefix := namePrefix(effect)
 	held := 0
+	if effect == NoSchedule {
+		held = p.hiddenSlots()
+	}
 	for name := range p.holders {
 		if strings.HasPrefix(name, prefix) {
 			held++
 		}
 	}
 	return held
+}
+
+// size returns how many slots count as held, of any effect.
+func (p poolSlots) size() int {
+	return len(p.holders) + p.hiddenSlots()
 }
 
 // freeIndex returns a free index below limit, which must be more than the slots

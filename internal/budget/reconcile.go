@@ -107,7 +107,7 @@ func (h *Holder) reconcileEffect(ctx context.Context, r Request, effect Effect) 
 }
 
 func (h *Holder) createIgnoringLimit(ctx context.Context, r Request, effect Effect) error {
-	pool, err := h.api.listPool(ctx, r.Pool, anyVersion, metav1.IncludeNone)
+	pool, err := h.api.listPool(ctx, wholePool(r.Pool), anyVersion, metav1.IncludeNone)
 	if err != nil {
 		return err
 	}

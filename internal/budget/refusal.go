@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/taintd/taintd/internal/backoff"
-	"github.com/taintd/taintd/internal/policy"
 )
 
 // These are the reasons for which a Node is held back.
@@ -40,43 +39,55 @@ type Refusal struct {
 	// Temporary is true if the Node may well get a slot on its next try: it has
 	// lost a race, or has claimed a slot.
 	Temporary bool
+	// MayHaveRoom is true if the pool has not been seen to be full, though the next try is not soon.
+	MayHaveRoom bool
 	// Slots is how many the pool has, where they are used up or the fleet is paused.
 	Slots int
+	// GiveWayFor is set if the Node is to give up a slot that it has. If it has not managed that in this time, it keeps the slot.
+	GiveWayFor time.Duration
 }
 
-// refusalFor returns why a pool of so many nodes has no room for one more slot
-// beside the others. It returns nil if there is room.
-func (t Timing) refusalFor(try attempt, nodes int, others poolSlots) *Refusal {
-	config := try.request.Config
+// refuseIfFull returns a Refusal if a pool of so many nodes has no room for one more slot beside the others.
+func (t Timing) refuseIfFull(try attempt, nodes int, others poolSlots) *Refusal {
 	held := others.count(try.effect)
-	limit := config.Limit(try.effect).Of(nodes)
-	if held >= limit {
-		message := fmt.Sprintf("the budget allows %s on %d of the pool's nodes, and %d have it", try.effect, limit, held)
-		if try.effect == Repair {
-			message = fmt.Sprintf("the budget allows %d of the pool's nodes to be in repair or its cooldown, and %d are", limit, held)
-		}
-		return &Refusal{Reason: Exhausted, Message: message, RetryAfter: t.retryDelay(try, nodes, len(others.holders)), Slots: limit}
-	}
-	return t.stormBrake(try, nodes, others)
-}
-
-// stormBrake returns a Refusal if so many Nodes fail together that evicting their
-// pods is unlikely to help. A pool in which all of them could have the effect anyway has no brake.
-func (t Timing) stormBrake(try attempt, nodes int, others poolSlots) *Refusal {
-	config := try.request.Config
-	sick := others.count(NoSchedule) - others.lesser
-	storm := sick >= config.NoSchedule.Of(nodes) && sick > config.Limit(try.effect).Of(nodes)
-	if try.effect == NoSchedule || !storm {
+	limit := try.request.Config.Limit(try.effect).Of(nodes)
+	if held < limit {
 		return nil
 	}
-	message := fmt.Sprintf("all %d NoSchedule slots of the pool are held, which points to a bad check or a shared cause", sick)
-	return &Refusal{Reason: StormBrake, Message: message, RetryAfter: t.retryDelay(try, nodes, len(others.holders))}
+	refusal := &Refusal{Reason: Exhausted, RetryAfter: t.retryDelay(try, nodes, others.size()), Slots: limit}
+	switch {
+	case try.effect == Repair:
+		refusal.Message = fmt.Sprintf("the budget allows %d of the pool's nodes to be in repair or its cooldown, and %d are", limit, held)
+	case try.effect == NoSchedule && others.isSample():
+		refusal.Message = fmt.Sprintf("the budget allows %s on %d of the pool's nodes, and as many seem to have it", try.effect, limit)
+		refusal.MayHaveRoom = true
+	default:
+		refusal.Message = fmt.Sprintf("the budget allows %s on %d of the pool's nodes, and %d have it", try.effect, limit, held)
+	}
+	return refusal
+}
+
+// leftForWorse returns the refusal of a lesser fault that leaves a free slot to a worse one.
+func (t Timing) leftForWorse(try attempt, nodes int, pool poolSlots) *Refusal {
+	return &Refusal{
+		Reason:      Exhausted,
+		Message:     "the free slots are left to worse faults while the API server is overloaded",
+		RetryAfter:  t.retryDelay(try, nodes, pool.size()),
+		MayHaveRoom: true,
+		Slots:       try.limit,
+	}
 }
 
 // lostRace returns the refusal of a Node that was too late for a slot or a claim.
 func (t Timing) lostRace(try attempt, message string) *Refusal {
-	// In a storm all who wait want the same last slots, so the size of the pool still counts.
-	delay := t.Wait/raceSpeedUp + doubled(poolDelay(try.limit), try.refusals)
+	delay := t.Wait / raceSpeedUp
+	// All who wait may want the same last slots, so the size of the pool counts. For a worse fault it does so only in a storm.
+	switch {
+	case !try.isForWorseFault():
+		delay += doubled(poolDelay(try.limit), try.refusals)
+	case try.inStorm:
+		delay += poolDelay(try.limit)
+	}
 	return &Refusal{Reason: Exhausted, Message: message, RetryAfter: backoff.Jitter(delay), Temporary: true}
 }
 
@@ -84,7 +95,7 @@ func (t Timing) lostRace(try attempt, message string) *Refusal {
 // nodes and slots. nodes is 0 if they have not been counted.
 func (t Timing) retryDelay(try attempt, nodes, slots int) time.Duration {
 	wait := doubled(t.Wait, try.refusals)
-	if try.mayClaim() && try.request.Rank > policy.RankOther && nodes > 0 {
+	if try.isForWorseFault() && nodes > 0 {
 		// A lesser fault may take a slot at any time, and should not keep it for long.
 		// But in a large pool, thousands of Nodes may be asking. A drill is too rare to ask more often for.
 		wait = min(wait, t.Wait+poolDelay(nodes))

@@ -34,8 +34,14 @@ func TestWhoIsRefused(t *testing.T) {
 		"NoExecute in a pool of one":  {1, holding(1, 0), NoExecute, ""},
 		"NoSchedule in a pool of one": {1, holding(0, 0), NoSchedule, ""},
 	} {
+		try := attempt{request: Request{Config: Default()}, effect: c.effect}
+		// With no rank and no pause, judge makes no request.
+		refusal, err := (&Holder{timing: DefaultTiming()}).judge(t.Context(), try, c.nodes, c.others)
+		if err != nil {
+			t.Fatal(err)
+		}
 		got := ""
-		if refusal := DefaultTiming().refusalFor(attempt{request: Request{Config: Default()}, effect: c.effect}, c.nodes, c.others); refusal != nil {
+		if refusal != nil {
 			got = refusal.Reason
 		}
 		if got != c.want {
@@ -92,7 +98,7 @@ func TestOnlyAYoungClaimOfANodeWithNoSlotIsLive(t *testing.T) {
 		"from a server that is ahead": {"waiter", "<invalid>", true},
 		"served":                      {"holder", "1s", false},
 	} {
-		pool := parsePool(allNodes, &table{Rows: []tableRow{
+		pool := parsePool(wholePool(allNodes), &table{Rows: []tableRow{
 			{Cells: [3]string{claimOfSlot(claimed), c.claimant, c.age}},
 			{Cells: [3]string{slotName(NoSchedule, allNodes, 1), "holder", "1h"}},
 		}})

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 )
@@ -53,7 +52,8 @@ func (r *RepairHolder) Take(ctx context.Context, request Request) (*Refusal, err
 // A limit of zero stops them all.
 func (r *RepairHolder) Check(ctx context.Context, request Request) (*Refusal, error) {
 	h := r.holder
-	pool, nodes, err := r.readPool(ctx, request)
+	try := h.newAttempt(request, Repair, r.refusals)
+	pool, nodes, err := r.readPool(ctx, try)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,6 @@ func (r *RepairHolder) Check(ctx context.Context, request Request) (*Refusal, er
 		h.stale = true
 		return nil, ErrNoSlot
 	}
-	try := attempt{request: request, effect: Repair, refusals: r.refusals}
 	pause, err := h.pauseInForce(ctx, h.api, pool)
 	if err != nil {
 		return nil, err
@@ -71,9 +70,9 @@ func (r *RepairHolder) Check(ctx context.Context, request Request) (*Refusal, er
 	case pause != nil:
 		refusal = h.timing.pausedRefusal(try, nodes, *pause)
 	case request.Config.Repair.Value == 0:
-		refusal = h.timing.refusalFor(try, nodes, pool)
+		refusal = h.timing.refuseIfFull(try, nodes, pool)
 	default:
-		refusal, err = r.brake(ctx, try, nodes, pool)
+		refusal, err = h.checkBrake(ctx, try, nodes, pool)
 	}
 	r.count(refusal)
 	return refusal, err
@@ -81,11 +80,12 @@ func (r *RepairHolder) Check(ctx context.Context, request Request) (*Refusal, er
 
 // ReadBrake returns a Refusal if the storm brake is on for the Node.
 func (r *RepairHolder) ReadBrake(ctx context.Context, request Request) (*Refusal, error) {
-	pool, nodes, err := r.readPool(ctx, request)
+	try := r.holder.newAttempt(request, Repair, 0)
+	pool, nodes, err := r.readPool(ctx, try)
 	if err != nil {
 		return nil, err
 	}
-	return r.brake(ctx, attempt{request: request, effect: Repair}, nodes, pool)
+	return r.holder.checkBrake(ctx, try, nodes, pool)
 }
 
 // ReadPause returns a Refusal if the fleet is paused.
@@ -117,25 +117,9 @@ func (r *RepairHolder) Release(ctx context.Context, request Request) (again time
 }
 
 // readPool reads the pool's slots as they are now, and counts its Nodes unless that was done lately.
-func (r *RepairHolder) readPool(ctx context.Context, request Request) (poolSlots, int, error) {
+func (r *RepairHolder) readPool(ctx context.Context, try attempt) (poolSlots, int, error) {
 	h := r.holder
-	count := h.startNodeCount(ctx, h.api, request, h.clock.Now().Add(-h.timing.Recheck))
-	pool, err := h.api.listPool(ctx, request.Pool, latestVersion, metav1.IncludeNone)
-	nodes, countErr := count.wait()
-	return pool, nodes, errors.Join(err, countErr)
-}
-
-func (r *RepairHolder) brake(ctx context.Context, try attempt, nodes int, pool poolSlots) (*Refusal, error) {
-	h := r.holder
-	if h.timing.stormBrake(try, nodes, pool) == nil {
-		return nil, nil
-	}
-	lesser, err := countLesserSlots(ctx, h.api, try.request, pool)
-	if err != nil {
-		return nil, err
-	}
-	pool.lesser = lesser
-	return h.timing.stormBrake(try, nodes, pool), nil
+	return h.readPool(ctx, try, poolQuery{version: latestVersion, countedAfter: try.began.Add(-h.timing.Recheck), sample: true})
 }
 
 func (r *RepairHolder) count(refusal *Refusal) {

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // `kubectl delete node --cascade=orphan` leaves a Node's slots behind with no
@@ -24,27 +23,19 @@ func drawSweep(refusals, limit int) bool {
 	return refusals%sweepEvery == 1 && rand.N(limit+1) <= largestPoolAllSweep
 }
 
-// listAndSweep reads the slots of a pool. With sweep, it first frees those whose Node is gone.
-func (h *Holder) listAndSweep(ctx context.Context, via api, pool Pool, sweep bool) (poolSlots, error) {
-	include := metav1.IncludeNone
-	if sweep {
-		include = metav1.IncludeMetadata
-	}
-	slots, err := via.listPool(ctx, pool, anyVersion, include)
-	if err != nil {
-		return poolSlots{}, err
-	}
-	for _, name := range slots.ownerless {
+// sweep frees the slots of a list whose Node is gone.
+func (h *Holder) sweep(ctx context.Context, pool poolSlots) error {
+	for _, name := range pool.ownerless {
 		orphan, err := h.removeIfOrphan(ctx, name)
 		if orphan {
-			delete(slots.holders, name)
+			delete(pool.holders, name)
 		}
 		// Another Node may be sweeping the same slot.
 		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-			return poolSlots{}, fmt.Errorf("free the ownerless Lease %s: %w", name, err)
+			return fmt.Errorf("free the ownerless Lease %s: %w", name, err)
 		}
 	}
-	return slots, nil
+	return nil
 }
 
 // removeIfOrphan deletes a slot if it has no owner and its Node is gone, and reports whether that was so.

@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/taintd/taintd/internal/policy"
+	"github.com/taintd/taintd/internal/kube"
 )
 
 // smallCluster is the most Nodes that may each send two requests at once. In a storm
@@ -28,49 +26,33 @@ func (h *Holder) Take(ctx context.Context, r Request, effect Effect, refusals in
 	return h.take(ctx, h.newAttempt(r, effect, refusals))
 }
 
-func (h *Holder) newAttempt(r Request, effect Effect, refusals int) attempt {
-	try := attempt{
-		request:  r,
-		effect:   effect,
-		refusals: refusals,
-		began:    h.clock.Now(),
-		via:      h.api,
-		limit:    h.lastKnownLimit(r, effect),
+// TakeInStorm is Take for a time when the API server is overloaded. It reads
+// only a sample of a large pool, so it may miss a slot that is free.
+//
+// A worse fault does not give up when a request is refused, as a lesser one does. So it
+// gets its slot first. To claim it later takes a dozen requests, by two Nodes.
+func (h *Holder) TakeInStorm(ctx context.Context, r Request, effect Effect, refusals int) (*Refusal, error) {
+	try := h.newAttempt(r, effect, refusals)
+	try.inStorm = true
+	if try.isForWorseFault() {
+		try.via = h.api.persistent()
 	}
-	// A guess saves a round trip. It is safe because the pool is counted afterwards.
-	// A drill makes none, since its index would be free in a full pool too.
-	try.guess = try.limit > 0 && effect == NoSchedule && refusals == 0 && r.Rank != policy.RankDrill
-	if try.guess {
-		try.index = rand.N(try.limit)
-	}
-	return try
-}
-
-func (h *Holder) take(ctx context.Context, try attempt) (*Refusal, error) {
-	refusal, err := h.writeAndConfirm(ctx, h.withShortcut(try))
-	if err == nil {
-		h.lastRefusal = refusal
+	refusal, err := h.take(ctx, try)
+	if kube.IsOverload(err) && effect == NoSchedule && len(h.claimsMadeWithin(r, h.claimLife(r))) > 0 {
+		// The delay after a failure could outlast the claim, and another Node would get the slot.
+		return h.awaitingHandover(try), nil
 	}
 	return refusal, err
 }
 
-func (h *Holder) writeAndConfirm(ctx context.Context, try attempt) (*Refusal, error) {
+func (h *Holder) take(ctx context.Context, try attempt) (*Refusal, error) {
 	if refusal, err := h.refuseUnclaimableDrill(ctx, try); refusal != nil || err != nil {
 		return refusal, err
 	}
-	slot, refusal, err := h.writeSlot(ctx, try)
-	if try.ifTaken != nil && apierrors.IsAlreadyExists(err) {
-		return try.ifTaken, nil
-	}
-	if try.sparesList && apierrors.IsAlreadyExists(err) {
-		if refusal, err := h.refuseIfLikelyFull(ctx, try); refusal != nil || err != nil {
-			return refusal, err
-		}
-	}
+	slot, refusal, err := h.writeSlot(ctx, try, try.mayGuess())
 	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		// The guess was wrong, or the Node's own slot has changed or gone since it was read.
-		try.guess = false
-		slot, refusal, err = h.writeSlot(ctx, try)
+		slot, refusal, err = h.writeSlot(ctx, try, false)
 	}
 	if refusal != nil || err != nil {
 		return refusal, err
@@ -78,34 +60,8 @@ func (h *Holder) writeAndConfirm(ctx context.Context, try attempt) (*Refusal, er
 	return h.confirm(ctx, try, slot)
 }
 
-// An attempt is one call of Take.
-type attempt struct {
-	request  Request
-	effect   Effect
-	refusals int
-	began    time.Time
-	// via makes the attempt's requests.
-	via api
-	// limit is the last one known when the attempt began.
-	limit int
-	// guess creates a slot at index, without reading which are free.
-	guess bool
-	index int
-	// ifTaken is the answer to a wrong guess. If it is nil, the pool is read then.
-	ifTaken *Refusal
-	// sparesList lets a wrong guess end in a refusal, with no list of the pool.
-	sparesList bool
-	// inStorm is true while the API server is overloaded.
-	inStorm bool
-}
-
-// mayClaim reports whether there is a lower rank, whose slot the attempt could claim.
-func (try attempt) mayClaim() bool {
-	return try.effect == NoSchedule && len(namesBelow(try.request.Rank)) > 0
-}
-
 // writeSlot renews the slot that the Node has, or else creates one.
-func (h *Holder) writeSlot(ctx context.Context, try attempt) (Slot, *Refusal, error) {
+func (h *Holder) writeSlot(ctx context.Context, try attempt, guess bool) (Slot, *Refusal, error) {
 	if !h.knowsSlots(try.request) {
 		if err := h.listIfNeeded(ctx, try.request); err != nil {
 			return Slot{}, nil, err
@@ -115,21 +71,22 @@ func (h *Holder) writeSlot(ctx context.Context, try attempt) (Slot, *Refusal, er
 		slot, err := h.renew(ctx, try.via, try.request, own)
 		return slot, nil, err
 	}
-	if try.guess {
+	if guess {
 		slot, err := h.createAtGuess(ctx, try)
 		return slot, nil, err
 	}
 	return h.createIfRoom(ctx, try)
 }
 
-// createAtGuess creates a slot at the guessed index. In a small cluster it counts the Nodes
+// createAtGuess creates a slot at a random index. In a small cluster it counts the Nodes
 // meanwhile, since the next step needs that count whether or not the guess is right.
 func (h *Holder) createAtGuess(ctx context.Context, try attempt) (Slot, error) {
+	index := rand.N(try.limit)
 	if h.clusterNodes > smallCluster {
-		return h.create(ctx, try.via, try.request, try.effect, try.index)
+		return h.create(ctx, try.via, try.request, try.effect, index)
 	}
 	count := h.startNodeCount(ctx, try.via, try.request, try.began)
-	slot, err := h.create(ctx, try.via, try.request, try.effect, try.index)
+	slot, err := h.create(ctx, try.via, try.request, try.effect, index)
 	// The Holder remembers the count. If it has failed, the next step counts again.
 	_, _ = count.wait()
 	return slot, err
@@ -139,23 +96,25 @@ func (h *Holder) createAtGuess(ctx context.Context, try attempt) (Slot, error) {
 func (h *Holder) createIfRoom(ctx context.Context, try attempt) (Slot, *Refusal, error) {
 	r := try.request
 	limit := h.lastKnownLimit(r, try.effect)
-
-	// The first refusal rests on a fresh count of the Nodes. Later ones may reuse it for a while, as may all in a storm.
-	countedAfter := try.began
-	if try.refusals > 0 || try.inStorm {
-		countedAfter = countedAfter.Add(-2 * h.timing.longestDelay(limit))
+	query := poolQuery{
+		version:       anyVersion,
+		countedAfter:  try.began,
+		sample:        try.maySample(),
+		findOwnerless: drawSweep(try.refusals, limit),
 	}
-	count := h.startNodeCount(ctx, try.via, r, countedAfter)
-	pool, err := h.listAndSweep(ctx, try.via, r.Pool, drawSweep(try.refusals, limit))
-	nodes, countErr := count.wait()
+	// The first refusal rests on a fresh count of the Nodes. Later ones may reuse it for a while, as may all in a storm.
+	if try.refusals > 0 || try.inStorm {
+		query.countedAfter = try.began.Add(-2 * h.timing.longestDelay(limit))
+	}
+	pool, nodes, err := h.readPool(ctx, try, query)
 	if err != nil {
 		return Slot{}, nil, err
 	}
-	if countErr != nil {
-		return Slot{}, nil, countErr
+	if err := h.sweep(ctx, pool); err != nil {
+		return Slot{}, nil, err
 	}
 	h.noteOwnSlot(try, pool)
-	refusal, err := h.judge(ctx, try.via, try, nodes, pool)
+	refusal, err := h.judge(ctx, try, nodes, pool)
 	if refusal != nil && refusal.Reason == Exhausted && try.mayClaim() {
 		refusal, err = h.claimLesserSlots(ctx, try, nodes, pool, *refusal)
 	}
@@ -163,13 +122,25 @@ func (h *Holder) createIfRoom(ctx context.Context, try attempt) (Slot, *Refusal,
 		return Slot{}, refusal, err
 	}
 
+	if h.mustLeaveRoom(try, pool) {
+		return Slot{}, h.timing.leftForWorse(try, nodes, pool), nil
+	}
+
 	index := pool.freeIndex(try.effect, r.Config.Limit(try.effect).Of(nodes))
 	slot, err := h.create(ctx, try.via, r, try.effect, index)
 	if apierrors.IsAlreadyExists(err) {
-		refusal, err = h.onFreeSlotTaken(ctx, try, nodes, pool)
-		return Slot{}, refusal, err
+		return Slot{}, h.timing.lostRace(try, "other nodes took the free slots first"), nil
 	}
 	return slot, nil, err
+}
+
+// mustLeaveRoom reports whether a lesser fault in a storm sees that a worse one waits for a slot. That
+// Node would only have to claim this slot too. Where there is a drill, a claim may be that of a lesser fault.
+func (h *Holder) mustLeaveRoom(try attempt, pool poolSlots) bool {
+	if !try.inStorm || try.effect != NoSchedule || try.isForWorseFault() || pool.mayHaveDrill() {
+		return false
+	}
+	return pool.hasLiveClaimOfOthers(try.request.Node, h.claimLife(try.request))
 }
 
 // confirm counts the pool once the Node's slot is written, and refuses that slot
@@ -177,27 +148,22 @@ func (h *Holder) createIfRoom(ctx context.Context, try attempt) (Slot, *Refusal,
 // of a higher limit may have any index.
 func (h *Holder) confirm(ctx context.Context, try attempt, slot Slot) (*Refusal, error) {
 	// To give up now would leave the slot unused.
-	retrying := h.api.persistent()
-	count := h.startNodeCount(ctx, retrying, try.request, try.began)
-	pool, err := retrying.listPool(ctx, try.request.Pool, slot.lease.ResourceVersion, metav1.IncludeNone)
-	nodes, countErr := count.wait()
+	try.via = h.api.persistent()
+	pool, nodes, err := h.readPool(ctx, try, poolQuery{version: slot.lease.ResourceVersion, countedAfter: try.began, sample: true})
 	if err != nil {
 		return nil, err
-	}
-	if countErr != nil {
-		return nil, countErr
 	}
 	if !pool.isHeld(slot.Name) {
 		h.forget(slot)
 		return nil, fmt.Errorf("the Lease %s was deleted as soon as it was written", slot.Name)
 	}
-	if claim := pool.claims[slot.Name]; claim.isLive(h.timing.ClaimLife) {
+	if claim := pool.claims[slot.Name]; claim.isLive(h.claimLife(try.request)) {
 		return h.timing.lostRace(try, "the slot is kept for "+claim.node+", which has a worse fault"), nil
 	}
 
 	delete(pool.holders, slot.Name)
 	h.noteOwnSlot(try, pool)
-	refusal, err := h.judge(ctx, retrying, try, nodes, pool)
+	refusal, err := h.judge(ctx, try, nodes, pool)
 	if refusal != nil && refusal.Reason == Exhausted {
 		// Some of the slots that were counted may be given back, as this one will be.
 		lostRace := h.timing.lostRace(try, refusal.Message)
@@ -218,8 +184,8 @@ func (h *Holder) noteOwnSlot(try attempt, others poolSlots) {
 }
 
 // judge returns why the Node may not have a slot beside the others of its pool, or nil if it may.
-func (h *Holder) judge(ctx context.Context, via api, try attempt, nodes int, others poolSlots) (*Refusal, error) {
-	pause, err := h.pauseInForce(ctx, via, others)
+func (h *Holder) judge(ctx context.Context, try attempt, nodes int, others poolSlots) (*Refusal, error) {
+	pause, err := h.pauseInForce(ctx, try.via, others)
 	if err != nil {
 		return nil, err
 	}
@@ -227,14 +193,9 @@ func (h *Holder) judge(ctx context.Context, via api, try attempt, nodes int, oth
 		return h.timing.pausedRefusal(try, nodes, *pause), nil
 	}
 
-	others.reserveClaimed(try.request.Node, h.timing.ClaimLife)
-	refusal := h.timing.refusalFor(try, nodes, others)
-	if refusal == nil || refusal.Reason != StormBrake {
+	others.reserveClaimed(try.request.Node, h.claimLife(try.request))
+	if refusal := h.timing.refuseIfFull(try, nodes, others); refusal != nil {
 		return refusal, nil
 	}
-	others.lesser, err = countLesserSlots(ctx, via, try.request, others)
-	if err != nil {
-		return nil, err
-	}
-	return h.timing.refusalFor(try, nodes, others), nil
+	return h.checkBrake(ctx, try, nodes, others)
 }

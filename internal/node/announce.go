@@ -65,8 +65,8 @@ func (w *Writer) announceRefusal(p Plan) {
 	if reported, found := p.Stored.ReportedWait(r.Effect); found && reported.Reason == r.Reason && reported.Drill == r.Drill {
 		return
 	}
-	w.Log.Warn("held back by the budget", "effect", r.Effect, "reason", r.Reason, "drill", r.Drill, "detail", r.message)
-	message := fmt.Sprintf("%s is held back (%s): %s", r.Effect, r.Reason, r.message)
+	w.Log.Warn("held back by the budget", "effect", r.Effect, "reason", r.Reason, "drill", r.Drill, "detail", r.answer.Message)
+	message := fmt.Sprintf("%s is held back (%s): %s", r.Effect, r.Reason, r.answer.Message)
 	if r.Drill {
 		message = "The drill's " + message
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/taintd/taintd/internal/backoff"
 	"github.com/taintd/taintd/internal/budget"
+	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/policy"
 )
 
@@ -53,7 +54,7 @@ func (w *Writer) stopClaimWatch() {
 // watchClaims runs until ctx ends. Its failures do not make the agent unready,
 // since the Node's own taints do not depend on it.
 func (w *Writer) watchClaims(ctx context.Context, slot string) {
-	var delays retryDelays
+	var delays kube.RetryDelays
 	warned := false
 	for {
 		began := w.Clock.Now()
@@ -62,9 +63,9 @@ func (w *Writer) watchClaims(ctx context.Context, slot string) {
 			return
 		}
 		if w.Clock.Since(began) > stableAfter {
-			delays = retryDelays{}
+			delays = kube.RetryDelays{}
 		}
-		delay := delays.next(err)
+		delay := delays.Next(retryPace, err)
 		if lacksRights(err) {
 			// The role of an earlier release allows no watch.
 			delay = backoff.Jitter(w.Timing.Recheck)

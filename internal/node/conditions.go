@@ -152,7 +152,7 @@ func (w *Writer) patchConditions(ctx context.Context, n *corev1.Node, changes []
 	}
 	request := w.rest.Patch(types.JSONPatchType).Resource("nodes").Name(w.Name).SubResource("status")
 	written := &corev1.Node{}
-	err = request.Body(body).Do(ctx).Into(written)
+	err = request.MaxRetries(0).Body(body).Do(ctx).Into(written)
 	return written, err
 }
 

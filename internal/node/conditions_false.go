@@ -57,7 +57,7 @@ func (r *refusal) isWorthAWrite(now time.Time) bool {
 	if r == nil || now.Before(r.secondTurn) {
 		return false
 	}
-	mayBeStorm := r.temporary || r.slots >= stormSlots || r.Reason == budget.Unreadable
+	mayBeStorm := r.answer.Temporary || r.answer.Slots >= stormSlots || r.Reason == budget.Unreadable
 	return !mayBeStorm || now.Sub(r.Since) >= stormDelay
 }
 

@@ -79,7 +79,7 @@ func (p Plan) heldBack(why *refusal) Plan {
 
 	// The startup gate keeps pods off a sick Node just as NoSchedule would. So it
 	// opens if the pool is full, but not while the Node may yet get a slot. A drill never holds it.
-	poolIsFull := why != nil && why.Reason == budget.Exhausted && !why.temporary
+	poolIsFull := why != nil && why.Reason == budget.Exhausted && !why.answer.Temporary && !why.answer.MayHaveRoom
 	if effect != policy.NoExecute && !poolIsFull && p.Rank != policy.RankDrill {
 		p.OpenGate = false
 	}

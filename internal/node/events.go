@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/text"
 )
 
@@ -88,7 +89,7 @@ func (s *eventSender) run(ctx context.Context) {
 // send tries again after a failure, a limited number of times. In a storm each try
 // waits for the agent's second turn, unless running ends.
 func (s *eventSender) send(running, ctx context.Context, event *corev1.Event) error {
-	var delays retryDelays
+	var delays kube.RetryDelays
 	for attempt := 1; ; attempt++ {
 		if s.turns.inStorm() {
 			s.sleep(running, nil, s.turns.secondTurn())
@@ -106,7 +107,7 @@ func (s *eventSender) send(running, ctx context.Context, event *corev1.Event) er
 		select {
 		case <-ctx.Done():
 			return err
-		case <-s.Clock.After(delays.next(err)):
+		case <-s.Clock.After(delays.Next(retryPace, err)):
 		}
 	}
 }

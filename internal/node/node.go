@@ -76,7 +76,7 @@ func New(o Options) (*Watcher, *Writer, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	nodeTainter, err := tainter.New(o.Config, o.Name)
+	nodeTainter, err := tainter.New(withoutRetries(o.Config), o.Name)
 	if err != nil {
 		return nil, nil, err
 	}

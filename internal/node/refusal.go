@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/taintd/taintd/internal/budget"
+	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/nodestate"
 	"github.com/taintd/taintd/internal/policy"
 )
@@ -35,13 +36,10 @@ func (n need) serves(later need) bool {
 // A refusal is why the budget holds back an effect, and when to ask again.
 type refusal struct {
 	nodestate.Wait
-	message string
+	// answer is the budget's last.
+	answer budget.Refusal
 	// request is what was refused. For another pool, limit or rank, the budget is asked at once.
 	request budget.Request
-	// temporary is true if the next try may well get a slot.
-	temporary bool
-	// slots is how many the pool has, or 0 if the budget has not said.
-	slots int
 	// givesWay is true if the Node is to remove its NoSchedule, for a worse fault to have the slot.
 	// It does so only until claimEnds.
 	givesWay  bool
@@ -54,7 +52,7 @@ type refusal struct {
 	// secondTurn is the agent's in the last storm, if any. Before it no write is spent on a condition's reason.
 	secondTurn time.Time
 	// errorDelays spaces the tries while the budget cannot be read.
-	errorDelays retryDelays
+	errorDelays kube.RetryDelays
 }
 
 func (r *refusal) isDue(now time.Time) bool {
@@ -91,8 +89,6 @@ func (w *Writer) nextRefusal(p Plan, effect policy.Effect) *refusal {
 // fillIn takes the budget's answer.
 func (r *refusal) fillIn(now time.Time, answer budget.Refusal) {
 	r.Reason = answer.Reason
-	r.message = answer.Message
-	r.temporary = answer.Temporary
-	r.slots = answer.Slots
+	r.answer = answer
 	r.retryAt = now.Add(answer.RetryAfter)
 }

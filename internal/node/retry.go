@@ -1,39 +1,21 @@
 package node
 
 import (
+	"net/http"
 	"time"
 
-	"github.com/taintd/taintd/internal/backoff"
+	"k8s.io/client-go/rest"
+
 	"github.com/taintd/taintd/internal/kube"
 )
 
-const (
-	firstDelay   = 250 * time.Millisecond
-	longestDelay = 10 * time.Second
-	// longestOverloadDelay lets thousands of agents get under a small server's capacity.
-	longestOverloadDelay = 160 * time.Second
-)
-
-// retryDelays spreads out retries, so that a fleet does not return all at once
-// to an API server that has just come back. The zero value is ready for use.
-type retryDelays struct {
-	backoff backoff.Backoff
-}
-
-// next returns the time to wait after one more failure. For a server that is
-// overloaded, the delays start where the others end.
-func (r *retryDelays) next(err error) time.Duration {
-	allowed := backoff.Jittered(firstDelay, longestDelay)
-	if kube.IsOverload(err) {
-		allowed = backoff.Jittered(longestDelay, longestOverloadDelay)
-	}
-	// The delay goes on from where it has grown to, within the range for this error.
-	grown := min(r.backoff.Duration, allowed.Cap)
-	allowed.Duration = max(allowed.Duration, grown)
-	r.backoff = allowed
-	// The next error may allow a longer delay, so the limit is applied only then.
-	r.backoff.Cap = 0
-	return r.backoff.Step()
+// retryPace has the delays for an overloaded server start where the others end. The
+// longest lets thousands of agents get under a small server's capacity.
+var retryPace = kube.Pace{
+	First:           250 * time.Millisecond,
+	Longest:         10 * time.Second,
+	FirstOverload:   10 * time.Second,
+	LongestOverload: 160 * time.Second,
 }
 
 // A retry is how one kind of request has been going. The zero value has had no failure.
@@ -44,7 +26,7 @@ type retry struct {
 	failures int
 	// at is the earliest time for the next try.
 	at     time.Time
-	delays retryDelays
+	delays kube.RetryDelays
 }
 
 func (r *retry) isDue(now time.Time) bool {
@@ -59,7 +41,7 @@ func (r *retry) record(now time.Time, err error) {
 	}
 	r.err = err
 	r.failures++
-	r.at = now.Add(r.delays.next(err))
+	r.at = now.Add(r.delays.Next(retryPace, err))
 }
 
 // postponeTo keeps the next try from coming before a time. That wait has
@@ -67,7 +49,7 @@ func (r *retry) record(now time.Time, err error) {
 func (r *retry) postponeTo(at time.Time) {
 	if at.After(r.at) {
 		r.at = at
-		r.delays = retryDelays{}
+		r.delays = kube.RetryDelays{}
 	}
 }
 
@@ -78,4 +60,31 @@ func (r *retry) skipDelay() {
 
 func (r *retry) reset() {
 	*r = retry{}
+}
+
+// withoutRetries returns a configuration whose clients do not send a request again when a busy
+// server invites that. Thousands of agents that did so would keep the server's queues full, and
+// each Writer would meanwhile answer no claim. The Writer has its own delays.
+func withoutRetries(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return noRetryTransport{next} })
+	return config
+}
+
+// A noRetryTransport removes the header by which client-go would try again.
+type noRetryTransport struct {
+	next http.RoundTripper
+}
+
+func (t noRetryTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err == nil {
+		response.Header.Del("Retry-After")
+	}
+	return response, err
+}
+
+// WrappedRoundTripper lets client-go reach the connections beneath.
+func (t noRetryTransport) WrappedRoundTripper() http.RoundTripper {
+	return t.next
 }

@@ -104,7 +104,7 @@ func (w *Writer) onJobEnded(p Plan, j *job) {
 		w.refusal = w.nextRefusal(p, policy.NoSchedule)
 		w.refusal.fillIn(now, *j.answer)
 		w.refusal.givesWay = true
-		w.refusal.claimEnds = now.Add(w.Timing.ClaimLife)
+		w.refusal.claimEnds = now.Add(j.answer.GiveWayFor)
 	}
 }
 
@@ -121,10 +121,15 @@ func (w *Writer) onTakeFailed(p Plan, answer *budget.Refusal, err error) {
 	}
 
 	next := w.nextRefusal(p, p.newEffect())
-	if err != nil {
-		answer = &budget.Refusal{Reason: budget.Unreadable, Message: err.Error(), RetryAfter: next.errorDelays.next(err)}
-	} else {
+	switch {
+	case err == nil:
 		next.count++
+	case kube.IsOverload(err) && next.count > 0:
+		// The last answer stands, since to store another reason would only add a write.
+		answer = new(w.refusal.answer)
+		answer.RetryAfter = next.errorDelays.Next(retryPace, err)
+	default:
+		answer = &budget.Refusal{Reason: budget.Unreadable, Message: err.Error(), RetryAfter: next.errorDelays.Next(retryPace, err)}
 	}
 	next.fillIn(now, *answer)
 	next.secondTurn = w.turns.secondTurn()
@@ -192,7 +197,7 @@ func (w *Writer) askIfDue(ctx context.Context, now time.Time, p Plan) {
 	n := p.need()
 	refusals := w.nextRefusal(p, n.effect).count
 	w.slots.start(ctx, jobTake, n, func(ctx context.Context, h *budget.Holder) (*budget.Refusal, error) {
-		if w.turns.inStorm() {
+		if w.turns.isOverloaded() {
 			return h.TakeInStorm(ctx, n.request, budget.Effect(n.effect), refusals)
 		}
 		return h.Take(ctx, n.request, budget.Effect(n.effect), refusals)
@@ -205,7 +210,7 @@ func (w *Writer) isTimeToAsk(now time.Time, p Plan) bool {
 	if w.refusal == nil {
 		return w.schedule.taints.isDue(now)
 	}
-	mustHurry := w.refusal.temporary && p.Rank > policy.RankOther
+	mustHurry := w.refusal.answer.Temporary && p.Rank > policy.RankOther
 	return w.refusal.isDue(now) && (mustHurry || w.schedule.taints.isDue(now))
 }
 
@@ -253,7 +258,7 @@ func (w *Writer) jobIsInTheWay(p Plan) bool {
 		return true
 	}
 	now := w.Clock.Now()
-	return w.lacksSlot(p) && w.refusal.temporary && w.refusal.isDue(now) && !now.Before(w.slots.job.started.Add(stuckAfter))
+	return w.lacksSlot(p) && w.refusal.answer.Temporary && w.refusal.isDue(now) && !now.Before(w.slots.job.started.Add(stuckAfter))
 }
 
 // jobIsOverdue reports whether a job has run for so long that nothing waits for it any more.

@@ -12,10 +12,13 @@ import (
 )
 
 const (
-	// firstRoundDelay lets the server work off the requests that it has accepted.
+	// firstRoundDelay, and a fifth of a round, let the server work off the requests that it has accepted.
 	firstRoundDelay = 5 * time.Second
-	// turnLength lets about 70 Nodes a second take their turn, which even a small API server can serve.
-	turnLength = 14 * time.Millisecond
+	// turnLength lets about 80 Nodes a second take their turn, which even a small API server can serve.
+	turnLength = 12 * time.Millisecond
+	// secondRoundFactor is how much longer the second round is. It must leave most of the server
+	// to claims and repairs, which fail halfway if each of their requests has to wait.
+	secondRoundFactor = 6
 )
 
 // stormTurns spreads an agent's requests out when much of the fleet fails at once. The
@@ -38,6 +41,8 @@ type stormTurns struct {
 	clusterNodes int
 	// drawn is zero before the first storm.
 	drawn turns
+	// overloadedAt is when the server last refused a request or proved slow.
+	overloadedAt time.Time
 }
 
 // turns are those of one agent in one storm.
@@ -50,17 +55,18 @@ type turns struct {
 	second time.Time
 }
 
-// drawTurns draws an agent's turns in rounds that begin at start.
-func drawTurns(start time.Time, clusterNodes int) turns {
+// drawTurns draws an agent's turns for a storm that it has noticed now.
+func drawTurns(now time.Time, clusterNodes int) turns {
 	round := time.Duration(clusterNodes) * turnLength
+	start := now.Add(firstRoundDelay + round/5)
 	earlyPart := round * 3 / 5
 	early := rand.N(earlyPart)
 	drawn := turns{
 		fatal:  start.Add(early / 2),
 		remedy: start.Add(early),
 		lesser: start.Add(early),
-		// Half a round between the two is for agents that were refused in their first turn.
-		second: start.Add(round + round/2 + rand.N(2*round)),
+		// The time between the two rounds is for agents that were refused in their first turn.
+		second: start.Add(2*round + rand.N(secondRoundFactor*round)),
 	}
 	isLate := rand.N(3) > 0
 	if isLate {
@@ -76,15 +82,16 @@ func (t *stormTurns) setClusterNodes(nodes int) {
 }
 
 // draw is called when the server refuses a request as one too many, or proves slow as a
-// whole. It does nothing if the agent has its turns for this storm already.
+// whole. It draws nothing if the agent has its turns for this storm already.
 func (t *stormTurns) draw() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := t.clock.Now()
+	t.overloadedAt = now
 	if t.clusterNodes == 0 || now.Before(t.drawn.second) {
 		return
 	}
-	t.drawn = drawTurns(now.Add(firstRoundDelay), t.clusterNodes)
+	t.drawn = drawTurns(now, t.clusterNodes)
 }
 
 func (t *stormTurns) firstTurn(rank policy.Rank) time.Time {
@@ -104,6 +111,15 @@ func (t *stormTurns) secondTurn() time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.drawn.second
+}
+
+// isOverloaded reports whether the server has refused this agent within the time of two rounds. The
+// second round is much longer, and a worse fault must not go by samples of its pool for all that time.
+func (t *stormTurns) isOverloaded() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	round := time.Duration(t.clusterNodes) * turnLength
+	return t.clock.Now().Before(t.overloadedAt.Add(firstRoundDelay + 2*round))
 }
 
 // inStorm reports whether the agent's second turn is still to come.

@@ -11,7 +11,7 @@ import (
 
 func TestALargeFleetSpreadsItsTurnsOverTwoRounds(t *testing.T) {
 	const nodes = 5000
-	const earlyPartEnds = 47 * time.Second
+	const earlyPartEnds = 53 * time.Second
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	early := 0
 	for range nodes {
@@ -21,13 +21,13 @@ func TestALargeFleetSpreadsItsTurnsOverTwoRounds(t *testing.T) {
 		remedy := turns.firstTurn(policy.RankRemedy).Sub(start)
 		lesser := turns.firstTurn(policy.RankOther).Sub(start)
 		second := turns.secondTurn().Sub(start)
-		if fatal < 5*time.Second || fatal >= 26*time.Second || remedy >= earlyPartEnds || lesser >= 75*time.Second {
+		if fatal < 17*time.Second || fatal >= 35*time.Second || remedy >= earlyPartEnds || lesser >= 77*time.Second {
 			t.Fatalf("the first turns come after %s, %s and %s", fatal, remedy, lesser)
 		}
 		if fatal > remedy || remedy > lesser {
 			t.Fatalf("a worse fault comes later: after %s, %s and %s", fatal, remedy, lesser)
 		}
-		if second < 110*time.Second || second >= 250*time.Second {
+		if second < 137*time.Second || second >= 497*time.Second {
 			t.Fatalf("the second turn comes after %s", second)
 		}
 		if lesser < earlyPartEnds {
@@ -56,5 +56,24 @@ func TestAClusterOfUnknownSizeHasNoTurns(t *testing.T) {
 	turns.draw()
 	if turns.inStorm() {
 		t.Errorf("the agent waits until %s", turns.secondTurn())
+	}
+}
+
+func TestAnOverloadIsOverTwoRoundsAfterTheLastRefusal(t *testing.T) {
+	clock := clocktesting.NewFakeClock(time.Now())
+	turns := stormTurns{clock: clock, clusterNodes: 5000}
+	if turns.isOverloaded() {
+		t.Error("the server counts as overloaded before any refusal")
+	}
+	for range 2 {
+		turns.draw()
+		clock.Step(124 * time.Second)
+		if !turns.isOverloaded() {
+			t.Error("the overload is over early")
+		}
+	}
+	clock.Step(time.Second)
+	if turns.isOverloaded() {
+		t.Error("the overload is not over")
 	}
 }

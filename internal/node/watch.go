@@ -52,7 +52,7 @@ func (w *Watcher) Run(ctx context.Context) {
 	// The delay stays short even for an overloaded server, since this is how the
 	// agent learns that the server is back. The Reflector's own Run would start
 	// its delays over every two minutes, in the middle of an outage too.
-	delays := backoff.Jittered(firstDelay, longestDelay)
+	delays := backoff.Jittered(retryPace.First, retryPace.Longest)
 	for {
 		began := w.Clock.Now()
 		err := w.listAndWatch(ctx, send)
@@ -65,7 +65,7 @@ func (w *Watcher) Run(ctx context.Context) {
 			send(Update{Err: w.reportFailure(opWatch, "list and watch", err)})
 		}
 		if w.Clock.Since(began) > stableAfter {
-			delays = backoff.Jittered(firstDelay, longestDelay)
+			delays = backoff.Jittered(retryPace.First, retryPace.Longest)
 		}
 		select {
 		case <-ctx.Done():

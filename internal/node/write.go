@@ -140,14 +140,15 @@ func (w *Writer) writeTaints(ctx context.Context, p Plan, r *result) {
 	w.announce(p)
 }
 
-// patchDespiteOverload soon tries again if a busy server refuses a taint that has its slot.
-// To give up would leave the slot unused, and to confirm it again costs three more requests.
+// patchDespiteOverload soon tries again if a busy server refuses to add or to remove a taint that has
+// a slot. To give up would leave the slot unused, or keep it from a Node that waits for it.
 func (w *Writer) patchDespiteOverload(ctx context.Context, p Plan, latest *corev1.Node) (Plan, *corev1.Node, error) {
-	hasSlot := len(strongTaintsNotIn(p.Taints, p.applied())) > 0
+	adds := len(strongTaintsNotIn(p.Taints, p.applied())) > 0
+	removes := len(strongTaintsNotIn(p.applied(), p.Taints)) > 0
 	delays := backoff.Jittered(firstBusyDelay, lastBusyDelay)
 	for retries := 0; ; retries++ {
 		sent, seen, err := w.patchWithLessState(ctx, p, latest)
-		triesAgain := hasSlot && apierrors.IsTooManyRequests(err) && retries < busyRetries
+		triesAgain := (adds || removes) && apierrors.IsTooManyRequests(err) && retries < busyRetries
 		if !triesAgain {
 			return sent, seen, err
 		}

@@ -1,13 +1,23 @@
 package writer
 
 import (
-	"encoding/json"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 
 	"github.com/taintd/taintd/internal/budget"
 	"github.com/taintd/taintd/internal/kube"
+	"github.com/taintd/taintd/internal/node"
 	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/internal/testing/fleet"
 	"github.com/taintd/taintd/internal/testing/rig"
@@ -15,36 +25,65 @@ import (
 
 const (
 	largePoolSlots = 200
+	sectionSize    = 50
 	countedAsFull  = "the budget allows NoSchedule on 200 of the pool's nodes, and 200 have it"
+	seemsFull      = "the budget allows NoSchedule on 200 of the pool's nodes, and as many seem to have it"
 )
 
-// A largePool has all its slots held by lesser faults, and one more Node that asks.
-type largePool struct {
+// A pool has slots of Nodes that run no agent, and one more Node that asks.
+type pool struct {
 	*host
 	holder *budget.Holder
 	asking budget.Request
 }
 
-func newLargePool(t *testing.T) *largePool {
+func newPool(t *testing.T, limit int) *pool {
 	h := newHost(t, "a")
-	pool := &largePool{host: h, holder: h.newHolder(), asking: h.request()}
-	pool.asking.Config.NoSchedule = budget.Limit{Value: largePoolSlots}
-	for index := range largePoolSlots {
-		lease := budget.NewLease(budget.NoSchedule, pool.asking.Pool, index, "other", "other")
-		lease.Labels["taintd.io/rank"] = budget.RankName(policy.RankOther)
-		body, err := json.Marshal(lease)
-		rig.Must(t, err)
-		rig.Must(t, plane.Client.Post().AbsPath(fleet.Leases).Body(body).Do(t.Context()).Error())
-	}
-	awaitLeaseCache(t)
-	return pool
+	p := &pool{host: h, holder: h.newHolder(), asking: h.request()}
+	p.asking.Config.NoSchedule = budget.Limit{Value: float64(limit)}
+	return p
 }
 
-// askInStorm returns the message of the refusal, or "" if the Node has got a slot.
-func (p *largePool) askInStorm(rank policy.Rank, refusals int) string {
+// newFullPool returns a pool whose slots are all held by faults of one rank.
+func newFullPool(t *testing.T, limit int, rank policy.Rank) *pool {
+	p := newPool(t, limit)
+	for index := range limit {
+		createLease(t, p.slot(index, rank))
+	}
+	awaitLeaseCache(t)
+	return p
+}
+
+// slot returns the Lease that an agent of this version writes.
+func (p *pool) slot(index int, rank policy.Rank) *coordinationv1.Lease {
+	lease := budget.NewLease(budget.NoSchedule, p.asking.Pool, index, "other", "other")
+	lease.Labels["taintd.io/rank"] = budget.RankName(rank)
+	lease.Labels["taintd.io/section"] = strconv.Itoa(index / sectionSize)
+	return lease
+}
+
+func (p *pool) free(slot string) {
 	p.t.Helper()
-	p.asking.Rank = rank
-	refusal, err := p.holder.TakeInStorm(p.t.Context(), p.asking, budget.NoSchedule, refusals)
+	rig.Must(p.t, plane.Client.Delete().AbsPath(fleet.Leases, slot).Do(p.t.Context()).Error())
+	awaitLeaseCache(p.t)
+}
+
+// claimed returns the slots that the Node has claimed.
+func (p *pool) claimed() []string {
+	p.t.Helper()
+	own := plane.Client.Get().AbsPath(fleet.Leases).Param("labelSelector", "taintd.io/node-uid=claim-"+string(p.asking.UID))
+	claims, err := kube.Decode[coordinationv1.LeaseList](own.Do(p.t.Context()))
+	rig.Must(p.t, err)
+	var slots []string
+	for _, claim := range claims.Items {
+		slots = append(slots, budget.ClaimOf(&claim).Slot)
+	}
+	return slots
+}
+
+// messageOf returns the message of a refusal, or "" if the Node has got a slot.
+func (p *pool) messageOf(refusal *budget.Refusal, err error) string {
+	p.t.Helper()
 	rig.Must(p.t, err)
 	if refusal == nil {
 		return ""
@@ -52,56 +91,260 @@ func (p *largePool) askInStorm(rank policy.Rank, refusals int) string {
 	return refusal.Message
 }
 
-func TestALesserFaultSeldomListsALargePool(t *testing.T) {
-	t.Parallel()
-	pool := newLargePool(t)
-	rig.Contains(t, pool.askInStorm(policy.RankOther, 0), "as many seem to have it")
-	pool.skipRequests()
-	for refusals := 1; refusals < 4; refusals++ {
-		rig.Contains(t, pool.askInStorm(policy.RankOther, refusals), "as many seem to have it")
-		pool.wantRequests("a guess", "POST lease")
-	}
-	rig.Contains(t, pool.askInStorm(policy.RankOther, 4), countedAsFull)
-	pool.wantRequests("the fourth try", "LIST leases")
+func (p *pool) ask(rank policy.Rank, effect budget.Effect, refusals int) string {
+	p.t.Helper()
+	p.asking.Rank = rank
+	return p.messageOf(p.holder.Take(p.t.Context(), p.asking, effect, refusals))
 }
 
-func TestAClaimantInALargePoolAsksForOnlyItsSlot(t *testing.T) {
+func (p *pool) askInStorm(rank policy.Rank, refusals int) string {
+	p.t.Helper()
+	p.asking.Rank = rank
+	return p.messageOf(p.holder.TakeInStorm(p.t.Context(), p.asking, budget.NoSchedule, refusals))
+}
+
+func TestALesserFaultSeldomListsAWholeLargePool(t *testing.T) {
 	t.Parallel()
-	pool := newLargePool(t)
-	rig.Contains(t, pool.askInStorm(policy.RankFatal, 0), "has claimed")
-	pool.skipRequests()
+	p := newFullPool(t, largePoolSlots, policy.RankOther)
+	rig.Contains(t, p.askInStorm(policy.RankOther, 0), seemsFull)
+	p.wantRequests("in a storm", "LIST leases")
+	for refusals := 1; refusals < 4; refusals++ {
+		rig.Contains(t, p.ask(policy.RankOther, budget.NoSchedule, refusals), seemsFull)
+		p.wantRequests("a later try", "LIST leases")
+	}
+	rig.Contains(t, p.ask(policy.RankOther, budget.NoSchedule, 4), countedAsFull)
+	p.wantRequests("the fourth try", "LIST leases")
+}
+
+// It runs alone, since the pause holds for every pool.
+func TestASampleShowsTheFleetsPause(t *testing.T) {
+	p := newFullPool(t, largePoolSlots, policy.RankOther)
+	rig.Contains(t, p.ask(policy.RankOther, budget.NoSchedule, 1), seemsFull)
+	createLease(t, budget.FleetPause{}.Lease())
+	defer p.free(budget.FleetPauseName)
+	awaitLeaseCache(t)
+	rig.Contains(t, p.ask(policy.RankOther, budget.NoSchedule, 2), "an operator has paused the fleet")
+}
+
+func TestAWorseFaultFindsTheOnlyFreeSlotOfALargePool(t *testing.T) {
+	t.Parallel()
+	p := newFullPool(t, largePoolSlots, policy.RankOther)
+	p.free(p.slot(123, policy.RankOther).Name)
+	if refused := p.ask(policy.RankFatal, budget.NoSchedule, 1); refused != "" {
+		t.Fatalf("a slot is free, but %s", refused)
+	}
+	p.wantRequests("outside a storm", "LIST leases", "POST lease", "LIST leases")
+}
+
+func TestInAStormAClaimantFindsTheSlotThatItHasClaimed(t *testing.T) {
+	t.Parallel()
+	p := newFullPool(t, largePoolSlots, policy.RankOther)
+	rig.Contains(t, p.askInStorm(policy.RankFatal, 0), "has claimed")
+	p.skipRequests()
 
 	t.Log("In a storm the holder has longer to answer, so no second slot is claimed.")
-	pool.clock.Step(2 * budget.DefaultTiming().Handover)
-	rig.Contains(t, pool.askInStorm(policy.RankFatal, 1), "has claimed")
-	pool.wantRequests("while the holder has its slot", "POST lease")
+	p.clock.Step(2 * budget.DefaultTiming().Handover)
+	rig.Contains(t, p.askInStorm(policy.RankFatal, 2), "has claimed")
+	p.wantRequests("while the holder has its slot", "LIST leases")
 
-	ownClaims := plane.Client.Get().AbsPath(fleet.Leases).Param("labelSelector", "taintd.io/node-uid=claim-"+string(pool.asking.UID))
-	claims, err := kube.Decode[coordinationv1.LeaseList](ownClaims.Do(t.Context()))
-	rig.Must(t, err)
-	if len(claims.Items) != 1 {
-		t.Fatalf("the Node has %d claims", len(claims.Items))
+	claimed := p.claimed()
+	if len(claimed) != 1 {
+		t.Fatalf("the Node has claimed %q", claimed)
 	}
-	claimed := budget.ClaimOf(&claims.Items[0]).Slot
-	rig.Must(t, plane.Client.Delete().AbsPath(fleet.Leases, claimed).Do(t.Context()).Error())
-	if refused := pool.askInStorm(policy.RankFatal, 2); refused != "" {
+	p.free(claimed[0])
+	if refused := p.askInStorm(policy.RankFatal, 3); refused != "" {
 		t.Fatalf("the slot is free, but %s", refused)
 	}
-	pool.wantRequests("once the holder has given way", "POST lease", "LIST leases")
+	p.wantRequests("once the holder has given way", "LIST leases", "POST lease", "LIST leases")
 }
 
-func TestAWorseFaultThatLosesTheLastFreeSlotOfALargePoolClaimsOne(t *testing.T) {
+func TestInAStormAClaimantThatIsRefusedAsksAgainInTime(t *testing.T) {
 	t.Parallel()
-	pool := newLargePool(t)
-	last := budget.NewLease(budget.NoSchedule, pool.asking.Pool, 0, "other", "other")
-	rig.Must(t, plane.Client.Delete().AbsPath(fleet.Leases, last.Name).Do(t.Context()).Error())
+	p := newFullPool(t, largePoolSlots, policy.RankOther)
+	rig.Contains(t, p.askInStorm(policy.RankFatal, 0), "has claimed")
+
+	overloaded, cancel := context.WithDeadline(t.Context(), time.Now())
+	defer cancel()
+	refusal, err := p.holder.TakeInStorm(overloaded, p.asking, budget.NoSchedule, 1)
+	if err != nil || !refusal.Temporary || refusal.RetryAfter > 15*time.Second {
+		t.Errorf("while the claim lives the answer is %+v, %v", refusal, err)
+	}
+	p.clock.Step(100 * time.Second)
+	if _, err := p.holder.TakeInStorm(overloaded, p.asking, budget.NoSchedule, 2); err == nil {
+		t.Error("after the claim the failure is still hidden")
+	}
+}
+
+func TestInAStormALesserFaultLeavesAFreeSlotToAWorseOne(t *testing.T) {
+	t.Parallel()
+	p := newPool(t, 2)
+	held := p.slot(0, policy.RankOther)
+	createLease(t, held)
+	claimant := newHost(t, "claimant").request()
+	claimant.Rank = policy.RankFatal
+	createLease(t, budget.NewClaimLease(held.Name, claimant))
 	awaitLeaseCache(t)
-	rival, err := json.Marshal(last)
-	rig.Must(t, err)
-	pool.proxy.Once("POST lease", rig.Fate{Hold: func() {
-		if err := plane.Client.Post().AbsPath(fleet.Leases).Body(rival).Do(t.Context()).Error(); err != nil {
-			t.Error(err)
+
+	rig.Contains(t, p.askInStorm(policy.RankOther, 1), "left to worse faults")
+	if refused := p.ask(policy.RankOther, budget.NoSchedule, 2); refused != "" {
+		t.Errorf("the storm is over and a slot is free, but %s", refused)
+	}
+}
+
+func TestTheGateStaysShutWhileOnlyASampleIsFull(t *testing.T) {
+	t.Parallel()
+	newFullPool(t, largePoolSlots, policy.RankOther)
+	h := newHost(t, "gated")
+	rig.Must(t, plane.EditNode(t.Context(), h.name, func(n *corev1.Node) {
+		n.Spec.Taints = []corev1.Taint{{Key: "taintd.io/unverified", Effect: corev1.TaintEffectNoSchedule}}
+	}))
+	d := h.startWriter()
+	d.edit = func(p *node.Plan) {
+		p.Rank = policy.RankOther
+		p.OpenGate = true
+		p.Budget.NoSchedule = budget.Limit{Value: largePoolSlots}
+	}
+	d.proxy.Once("POST lease", rig.Fate{Busy: true})
+	d.want(policy.NoSchedule)
+	d.driveUntil("the overload", hasProblem)
+	d.writer.RetryNow()
+	d.driveUntil("the weaker taint", func(node.Status) bool { return strings.Contains(rig.Taints(d.node()), diskPreferred) })
+	rig.Contains(t, rig.Taints(d.node()), gate)
+
+	d.driveUntil("the whole list opens the gate", func(node.Status) bool {
+		d.clock.Step(5 * time.Second)
+		return rig.Taints(d.node()) == diskPreferred
+	})
+}
+
+func TestAWorseFaultThatLosesTheLastFreeSlotSoonClaimsOne(t *testing.T) {
+	t.Parallel()
+	p := newFullPool(t, largePoolSlots, policy.RankOther)
+	last := p.slot(0, policy.RankOther)
+	p.free(last.Name)
+	p.proxy.Once("POST lease", rig.Fate{Hold: func() { createLease(t, last) }})
+	p.asking.Rank = policy.RankFatal
+	refusal, err := p.holder.Take(t.Context(), p.asking, budget.NoSchedule, 3)
+	if err != nil || refusal == nil || refusal.RetryAfter > time.Second {
+		t.Fatalf("the lost race gave %+v, %v", refusal, err)
+	}
+	awaitLeaseCache(t)
+	rig.Contains(t, p.ask(policy.RankFatal, budget.NoSchedule, 4), "has claimed")
+}
+
+func TestARestartedHolderCountsItsPoolBeforeItJudgesAClaim(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "holder")
+	request := h.request()
+	request.Rank = policy.RankOther
+	request.Config.NoSchedule = budget.Limit{Share: true, Value: 33}
+	slot := budget.NewLease(budget.NoSchedule, request.Pool, 0, request.Node, request.UID)
+	createLease(t, slot)
+	claimant := newHost(t, "claimant").request()
+	claimant.Rank = policy.RankFatal
+	createLease(t, budget.NewClaimLease(slot.Name, claimant))
+	awaitLeaseCache(t)
+
+	refusal, err := h.newHolder().AnswerClaim(t.Context(), request)
+	if err != nil || refusal == nil || refusal.GiveWayFor <= 0 {
+		t.Fatalf("the holder's answer is %+v, %v", refusal, err)
+	}
+	h.wantRequests("the answer", "GET claim", "LIST leases", "LIST nodes", "GET pause")
+}
+
+func TestInAStormADrillOfALargePoolIsClaimedFirst(t *testing.T) {
+	t.Parallel()
+	p := newFullPool(t, largePoolSlots, policy.RankOther)
+	drill := p.slot(1_000_000_000, policy.RankDrill)
+	createLease(t, drill)
+	p.free(p.slot(0, policy.RankOther).Name)
+	rig.Contains(t, p.askInStorm(policy.RankFatal, 0), "has claimed")
+	if claimed := p.claimed(); len(claimed) != 1 || claimed[0] != drill.Name {
+		t.Errorf("the Node has claimed %q", claimed)
+	}
+}
+
+func TestTheStormBrakeOfALargePoolGoesByAllItsSlots(t *testing.T) {
+	t.Parallel()
+	p := newFullPool(t, largePoolSlots, policy.RankFatal)
+	rig.Contains(t, p.ask(policy.RankFatal, budget.NoExecute, 0), "all 200 NoSchedule slots of the pool are held")
+
+	p.free(p.slot(0, policy.RankFatal).Name)
+	createLease(t, p.slot(0, policy.RankOther))
+	awaitLeaseCache(t)
+	// Three samples in four hide the lesser fault.
+	for range 5 {
+		if refused := p.ask(policy.RankFatal, budget.NoExecute, 0); refused != "" {
+			t.Fatalf("a lesser fault has a slot, but %s", refused)
 		}
-	}})
-	rig.Contains(t, pool.askInStorm(policy.RankFatal, 1), "has claimed")
+	}
+}
+
+func TestNodesThatRaceBySamplesStayWithinTheLimit(t *testing.T) {
+	for name, firstIndex := range map[string]int{"BelowTheLimit": 0, "FromAHigherLimit": 30} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newPool(t, largePoolSlots)
+			// Every tenth index is free, and every third slot is as the release af68b53 writes it.
+			held := 0
+			for index := firstIndex; index < firstIndex+largePoolSlots; index++ {
+				if index%10 == 0 {
+					continue
+				}
+				lease := p.slot(index, policy.RankOther)
+				if index%3 == 0 {
+					lease = budget.NewLease(budget.NoSchedule, p.asking.Pool, index, "other", "other")
+				}
+				createLease(t, lease)
+				held++
+			}
+			awaitLeaseCache(t)
+
+			granted := p.race(40)
+			if granted == 0 || held+granted > largePoolSlots {
+				t.Errorf("%d Nodes got a slot beside the %d that had one", granted, held)
+			}
+		})
+	}
+}
+
+// race has many Nodes ask at once, as in a storm. Since they may all lose, those that
+// do then ask once more, one at a time. It returns how many got a slot.
+func (p *pool) race(nodes int) int {
+	var granted atomic.Int64
+	var tries []func()
+	for i := range nodes {
+		request := p.asking
+		request.Node = fmt.Sprint(p.name, "-", i)
+		request.UID = types.UID(fmt.Sprint(p.asking.UID, "-", i))
+		request.Rank = policy.RankOther
+		holder := budget.NewHolder(plane.Client, rig.Namespace, budget.DefaultTiming(), clock.RealClock{})
+		hasSlot := false
+		tries = append(tries, func() {
+			if hasSlot {
+				return
+			}
+			refusal, err := holder.TakeInStorm(p.t.Context(), request, budget.NoSchedule, 0)
+			if refusal != nil {
+				err = holder.Release(p.t.Context(), holder.Spare(request, nil))
+			} else if err == nil {
+				hasSlot = true
+				granted.Add(1)
+			}
+			if err != nil {
+				p.t.Error(err)
+			}
+		})
+	}
+
+	var racers sync.WaitGroup
+	for _, try := range tries {
+		racers.Go(try)
+	}
+	racers.Wait()
+	for _, try := range tries {
+		awaitLeaseCache(p.t)
+		try()
+	}
+	return int(granted.Load())
 }

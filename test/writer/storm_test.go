@@ -97,6 +97,30 @@ func TestATaintThatABusyServerRefusesKeepsItsSlot(t *testing.T) {
 	d.wantRequests("a refused patch", "POST lease", "LIST leases", "PATCH node", "PATCH node", "PATCH status")
 }
 
+func TestAWeakerTaintThatABusyServerRefusesIsNotSentAgainAtOnce(t *testing.T) {
+	t.Parallel()
+	d := newHost(t, "a").startWriter()
+	d.proxy.Once("PATCH node", rig.Fate{Busy: true})
+	d.want(policy.PreferNoSchedule)
+	d.driveUntil("the overload", hasProblem)
+	d.wantRequests("while the clock stands still", "PATCH node")
+}
+
+func TestAnOverloadLeavesTheReasonOfANodeThatWaits(t *testing.T) {
+	t.Parallel()
+	newFullPool(t, 1, policy.RankOther)
+	d := newHost(t, "waiter").startWriter()
+	d.want(policy.NoSchedule)
+	d.awaitTaints(diskPreferred)
+
+	d.proxy.Once("LIST leases", rig.Fate{Busy: true})
+	d.passTime(9 * time.Second)
+	d.driveUntil("the overload", hasProblem)
+	if waiting := d.writer.Status().Waiting; len(waiting) != 1 || waiting[0].Reason != budget.Exhausted {
+		t.Errorf("the writer waits for %+v", waiting)
+	}
+}
+
 func TestInAStormALesserFaultGivesUpWhereAWorseOnePersists(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, "a")

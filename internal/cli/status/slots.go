@@ -64,6 +64,12 @@ func (r *Report) AddSlots(selected, allNodes []nodestate.View, leases apiclient.
 	wholeCluster := len(selected) == len(allNodes)
 	selectedByName := byName(selected)
 	allByName := byName(allNodes)
+	poolSlots := map[budget.Pool]int{}
+	for _, stored := range leases.Slots {
+		if stored.Effect == budget.NoSchedule {
+			poolSlots[stored.Pool]++
+		}
+	}
 	for _, stored := range leases.Slots {
 		slot := Slot{
 			Name:      stored.Name,
@@ -84,7 +90,8 @@ func (r *Report) AddSlots(selected, allNodes []nodestate.View, leases apiclient.
 		if !isSelected {
 			continue
 		}
-		slot.Stuck = whyStuck(slot, allByName[slot.Node], now)
+		claimLife := budget.DefaultTiming().ClaimLifeIn(poolSlots[slot.Pool])
+		slot.Stuck = whyStuck(slot, allByName[slot.Node], claimLife, now)
 		if slot.Stuck != "" {
 			slot.Free = freeCommand(r.program, []Slot{slot})
 		}
@@ -105,7 +112,7 @@ func byName(nodes []nodestate.View) map[string]*nodestate.View {
 }
 
 // whyStuck returns "" if the holder seems to be alive. The holder is nil if there is no such Node.
-func whyStuck(slot Slot, holder *nodestate.View, now time.Time) StuckCause {
+func whyStuck(slot Slot, holder *nodestate.View, claimLife time.Duration, now time.Time) StuckCause {
 	if holder == nil {
 		return NodeGone
 	}
@@ -122,7 +129,7 @@ func whyStuck(slot Slot, holder *nodestate.View, now time.Time) StuckCause {
 		return NoAgent
 	case isRebootOverdue(holder.RepairStatus(), now):
 		return RebootOverdue
-	case slot.Claim != nil && slot.isClaimable() && now.Sub(slot.Claim.Since) > budget.DefaultTiming().ClaimLife:
+	case slot.Claim != nil && slot.isClaimable() && now.Sub(slot.Claim.Since) > claimLife:
 		return ClaimUnanswered
 	}
 	return ""

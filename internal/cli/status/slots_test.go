@@ -78,7 +78,7 @@ func TestAClaimOnASlotThatIsNeverGivenUpDoesNotMakeItStuck(t *testing.T) {
 		policy.RankFatal:  "",
 	} {
 		slot := Slot{Effect: budget.NoSchedule, Rank: budget.RankName(rank), Claim: &Claim{Since: now.Add(-time.Minute)}}
-		if got := whyStuck(slot, &holder, now); got != want {
+		if got := whyStuck(slot, &holder, budget.DefaultTiming().ClaimLife, now); got != want {
 			t.Errorf("a slot of the rank %q is stuck with %q, want %q", slot.Rank, got, want)
 		}
 	}
