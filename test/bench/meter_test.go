@@ -13,8 +13,11 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"testing"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/taintd/taintd/internal/testing/rig"
 )
 
 // A meter counts what agents send and receive, at their own end: a proxy or an
@@ -39,8 +42,8 @@ func (m *meter) reset() {
 	m.failures = map[string]int{}
 }
 
-// attach also gives the agent a connection of its own, as it has on a real node.
-func (m *meter) attach(config *rest.Config, agent string) *rest.Config {
+// attach also gives the agent one connection of its own, which all its clients share, as they do on a real node.
+func (m *meter) attach(t *testing.T, config *rest.Config, agent string) *rest.Config {
 	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
 		if err != nil {
@@ -49,7 +52,9 @@ func (m *meter) attach(config *rest.Config, agent string) *rest.Config {
 		return meteredConn{conn, m}, nil
 	}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return meteredTransport{next, m, agent} })
-	return config
+	shared, err := rest.TransportFor(config)
+	rig.Must(t, err)
+	return &rest.Config{Host: config.Host, Transport: shared}
 }
 
 type meteredConn struct {
@@ -81,6 +86,9 @@ func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		noun = strings.TrimSuffix(parent, "s")
 	}
 	kind := request.Method + " " + noun
+	if request.URL.Query().Has("watch") {
+		kind = "WATCH " + noun
+	}
 	m.mu.Lock()
 	m.byAgent[t.agent] = append(m.byAgent[t.agent], &kind)
 	m.byKind[kind]++

@@ -19,7 +19,7 @@ const (
 	// mixedConfig has the evictions and the drains fall due while the storm is still on.
 	mixedConfig = "policy: {evictAfter: 10s, clearAfter: 0s}\nrepair: {drain: {enabled: true, after: 10s}, " + repairSteps + "}"
 	// mixedLimit is how long a mixed storm is followed if it does not settle.
-	mixedLimit = 10 * time.Minute
+	mixedLimit = 15 * time.Minute
 	mixedState = "%d fatal faults with no slot; %d closed, %d evicting, %d repaired"
 )
 

@@ -74,7 +74,7 @@ func newStorm(t *testing.T, name string, size int, config string) *storm {
 	s.meter.reset()
 	f := newFleet(t, plane)
 	f.Every = time.Hour
-	f.Route = func(h *fleet.Host) *rest.Config { return s.meter.attach(plane.As(""), h.Name) }
+	f.Route = func(h *fleet.Host) *rest.Config { return s.meter.attach(t, plane.As(""), h.Name) }
 
 	began := time.Now()
 	forEach(t, size, func(i int) { s.hosts[i] = f.AddLasting("node-"+strconv.Itoa(i), "") })
@@ -107,8 +107,9 @@ func (s *storm) breakOut(faultOf func(i int) (check string, status probes.Status
 
 // awaitCalm follows the storm until its state is the wanted one, or the limit has passed.
 func (s *storm) awaitCalm(limit time.Duration, want string, state func() string) (took string, settled bool) {
-	// The sleep is the poll interval.
-	for logged := s.began; ; time.Sleep(100 * time.Millisecond) {
+	// Each poll looks at every host, and must leave the cores to the server.
+	pollInterval := max(100*time.Millisecond, time.Duration(len(s.hosts))*200*time.Microsecond)
+	for logged := s.began; ; time.Sleep(pollInterval) {
 		got := state()
 		took = brief(time.Since(s.began))
 		if got == want {
