@@ -39,8 +39,8 @@ type Guest struct {
 	faultCount int
 	hasNetwork bool
 	hasSystemd bool
-	// releaseCore lets another guest start. It may be called more than once.
-	releaseCore func()
+	// makeRoom lets another guest start. It may be called more than once.
+	makeRoom func()
 }
 
 func boot(t testing.TB, machine Machine, kernel image.Kernel) *Guest {

@@ -45,8 +45,8 @@ var suite struct {
 	image       image.Image
 	systemdDisk image.SystemdDisk
 	dir         string
-	// cores holds a value for each guest that runs.
-	cores chan struct{}
+	// busy holds a value for each guest that runs.
+	busy chan struct{}
 }
 
 // Main prepares the guests' image and programs, and runs the tests of a package
@@ -82,7 +82,8 @@ func prepare(dir string) error {
 		return err
 	}
 	suite.dir = dir
-	suite.cores = make(chan struct{}, runtime.GOMAXPROCS(0))
+	// A guest spends about a third of its time waiting.
+	suite.busy = make(chan struct{}, runtime.GOMAXPROCS(0)*3/2)
 
 	programs, err := buildPrograms(ctx, dir)
 	if err != nil {
@@ -118,7 +119,7 @@ func initramfsFile(kernel image.Kernel) string {
 }
 
 // Run runs a case once for each kernel, in a subtest that is named after it,
-// such as linux-6.12. Cases run in parallel, with one guest for each core at most.
+// such as linux-6.12. Cases run in parallel, with three guests for every two cores at most.
 func Run(t *testing.T, machine Machine, testCase func(t *testing.T, g *Guest)) {
 	t.Helper()
 	runOn(t, image.Kernels, machine, testCase)
@@ -131,11 +132,11 @@ func runOn(t *testing.T, kernels []image.Kernel, machine Machine, testCase func(
 		t.Run("linux-"+kernel.Version, func(t *testing.T) {
 			t.Parallel()
 			// This wait ends, because every wait of the running cases has a deadline.
-			suite.cores <- struct{}{}
-			releaseCore := sync.OnceFunc(func() { <-suite.cores })
-			t.Cleanup(releaseCore)
+			suite.busy <- struct{}{}
+			makeRoom := sync.OnceFunc(func() { <-suite.busy })
+			t.Cleanup(makeRoom)
 			g := boot(t, machine, kernel)
-			g.releaseCore = releaseCore
+			g.makeRoom = makeRoom
 			testCase(t, g)
 		})
 	}

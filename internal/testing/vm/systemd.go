@@ -139,5 +139,5 @@ func (g *Guest) AwaitRepair(want string, read func() string) {
 
 // Idle says that the guest will do little for minutes, so that another can start meanwhile.
 func (g *Guest) Idle() {
-	g.releaseCore()
+	g.makeRoom()
 }
