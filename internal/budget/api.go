@@ -153,7 +153,12 @@ func (a api) listPool(ctx context.Context, part view, version string, include me
 	if err != nil {
 		return poolSlots{}, fmt.Errorf("list the pool's Leases: %w", err)
 	}
-	return parsePool(part, list), nil
+	pool := parsePool(part, list)
+	if version == latestVersion {
+		// This list may have etcd's own version, which the server's cache reaches only once some Lease changes.
+		pool.version = latestVersion
+	}
+	return pool, nil
 }
 
 // listClaimWithSlots lists a claim, and what slots its claimant and the request's Node have in the pool.

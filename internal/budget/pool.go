@@ -42,7 +42,7 @@ func (p Pool) hash() string {
 // poolSlots are the slots of one pool, as one list showed them.
 type poolSlots struct {
 	view
-	// version is that of the list.
+	// version is what a further list asks for, so as to be no older than this one.
 	version string
 	// holders has the Node of each slot, by the slot's name.
 	holders map[string]string

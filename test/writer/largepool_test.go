@@ -19,6 +19,7 @@ import (
 	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/node"
 	"github.com/taintd/taintd/internal/policy"
+	"github.com/taintd/taintd/internal/testing/cluster"
 	"github.com/taintd/taintd/internal/testing/fleet"
 	"github.com/taintd/taintd/internal/testing/rig"
 )
@@ -277,6 +278,21 @@ func TestTheStormBrakeOfALargePoolGoesByAllItsSlots(t *testing.T) {
 		if refused := p.ask(policy.RankFatal, budget.NoExecute, 0); refused != "" {
 			t.Fatalf("a lesser fault has a slot, but %s", refused)
 		}
+	}
+}
+
+// It runs alone, since a Lease of another test would bring the server's cache up to etcd's version.
+func TestARepairReadsTheBrakeWhileNoLeaseChanges(t *testing.T) {
+	p := newFullPool(t, largePoolSlots, policy.RankFatal)
+	p.asking.Rank = policy.RankRemedy
+	client, err := kube.NewClient(p.config)
+	rig.Must(t, err)
+	repairs := budget.NewRepairHolder(client, rig.Namespace, budget.DefaultTiming(), p.clock)
+	// The server renews a Lease of its own every 10 s, which can help only one of the rounds.
+	for round := range 2 {
+		rig.Must(t, plane.CreateNode(t.Context(), cluster.NewNode(fmt.Sprint("no-lease-changes-", round))))
+		refused := p.messageOf(repairs.ReadBrake(t.Context(), p.asking))
+		rig.Contains(t, refused, "all 200 NoSchedule slots of the pool are held")
 	}
 }
 

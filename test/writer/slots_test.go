@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 
 	"github.com/taintd/taintd/internal/budget"
+	"github.com/taintd/taintd/internal/kube"
 	"github.com/taintd/taintd/internal/node"
 	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/internal/testing/fleet"
@@ -151,10 +152,17 @@ func TestAFaultThatGrowsWorseKeepsTheSlotThatItIsTaking(t *testing.T) {
 	d.wantRequests("a rank that rises", "POST lease", "LIST leases", "PATCH node", "PATCH status", "PUT lease")
 }
 
-// awaitLeaseCache waits until the API server's cache has every write of a Lease so far, as a consistent list does.
+// awaitLeaseCache waits until the API server's cache has every write of a Lease so far.
+// It writes one more, in another namespace, and lists at that version.
 func awaitLeaseCache(t *testing.T) {
 	t.Helper()
-	rig.Must(t, plane.Client.Get().AbsPath(fleet.Leases).Do(t.Context()).Error())
+	const path = "/apis/coordination.k8s.io/v1/namespaces/default/leases"
+	body := []byte(`{"metadata": {"generateName": "marker-"}}`)
+	create := plane.Client.Post().AbsPath(path).SetHeader("Content-Type", "application/json").Body(body)
+	marker, err := kube.Decode[coordinationv1.Lease](create.Do(t.Context()))
+	rig.Must(t, err)
+	list := plane.Client.Get().AbsPath(path).Param("resourceVersion", marker.ResourceVersion)
+	rig.Must(t, list.Do(t.Context()).Error())
 }
 
 // A second agent leaves such a slot if it dies before its first write of the Node.
