@@ -43,7 +43,7 @@ func (h *Holder) claimLesserSlots(ctx context.Context, try attempt, nodes int, p
 	if needed > 1 && pool.hasLiveClaimOfOthers(try.request.Node, h.claimLife(try.request)) {
 		return h.timing.lostRace(try, "another node is bringing the pool back under its limit"), nil
 	}
-	if len(h.claimsMadeWithin(try.request, h.claimLife(try.request))) > 0 {
+	if len(h.ownLiveClaims(try.request)) > 0 {
 		// A slow holder may yet give way, and its slot is kept only while the claim lives.
 		soon := max(h.timing.Handover, h.handoverTime(try)/handoverTries)
 		refusal.RetryAfter = min(refusal.RetryAfter, soon)
@@ -133,7 +133,7 @@ func (h *Holder) handoverTime(try attempt) time.Duration {
 		return h.claimLife(try.request) / 2
 	}
 	rounds := map[time.Time]bool{}
-	for _, claim := range h.claimsMadeWithin(try.request, h.claimLife(try.request)) {
+	for _, claim := range h.ownLiveClaims(try.request) {
 		rounds[claim.at] = true
 	}
 	speedUp := min(max(len(rounds), 1), maxSpeedUp)
@@ -147,6 +147,11 @@ func (h *Holder) awaitingHandover(try attempt) *Refusal {
 		RetryAfter: backoff.Jitter(h.handoverTime(try) / handoverTries),
 		Temporary:  true,
 	}
+}
+
+// ownLiveClaims returns the Node's claims that are still open, and young enough to be obeyed.
+func (h *Holder) ownLiveClaims(r Request) []madeClaim {
+	return h.claimsMadeWithin(r, h.claimLife(r))
 }
 
 // claimsMadeWithin returns the Node's claims that are still open, and were made within the given time.

@@ -38,7 +38,7 @@ func (h *Holder) TakeInStorm(ctx context.Context, r Request, effect Effect, refu
 		try.via = h.api.persistent()
 	}
 	refusal, err := h.take(ctx, try)
-	if kube.IsOverload(err) && effect == NoSchedule && len(h.claimsMadeWithin(r, h.claimLife(r))) > 0 {
+	if kube.IsOverload(err) && effect == NoSchedule && len(h.ownLiveClaims(r)) > 0 {
 		// The delay after a failure could outlast the claim, and another Node would get the slot.
 		return h.awaitingHandover(try), nil
 	}

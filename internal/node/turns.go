@@ -55,9 +55,14 @@ type turns struct {
 	second time.Time
 }
 
+// roundLength returns how long the first round lasts.
+func roundLength(clusterNodes int) time.Duration {
+	return time.Duration(clusterNodes) * turnLength
+}
+
 // drawTurns draws an agent's turns for a storm that it has noticed now.
 func drawTurns(now time.Time, clusterNodes int) turns {
-	round := time.Duration(clusterNodes) * turnLength
+	round := roundLength(clusterNodes)
 	start := now.Add(firstRoundDelay + round/5)
 	earlyPart := round * 3 / 5
 	early := rand.N(earlyPart)
@@ -118,7 +123,7 @@ func (t *stormTurns) secondTurn() time.Time {
 func (t *stormTurns) isOverloaded() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	round := time.Duration(t.clusterNodes) * turnLength
+	round := roundLength(t.clusterNodes)
 	return t.clock.Now().Before(t.overloadedAt.Add(firstRoundDelay + 2*round))
 }
 

@@ -54,13 +54,7 @@ func TestAClaimantDoesNotWaitBecauseItsWeakerTaintFailed(t *testing.T) {
 	p.free(p.slot(0, policy.RankOther).Name)
 
 	// The next write is not due for 4 s at least, but the slot is asked for within 3 s.
-	failed := d.clock.Now()
-	d.driveUntil("the taint", func(s node.Status) bool {
-		if d.clock.Since(failed) < 3500*time.Millisecond {
-			d.clock.Step(250 * time.Millisecond)
-		}
-		return hasTaint(diskClosed)(s)
-	})
+	d.driveWithin(3500*time.Millisecond, 250*time.Millisecond, "the taint", hasTaint(diskClosed))
 }
 
 // A server can store a Lease and still answer that it is too busy. The next try then finds the name taken.

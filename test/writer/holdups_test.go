@@ -75,13 +75,7 @@ func TestWarningsThatFlapDoNotKeepAFaultFromItsSlot(t *testing.T) {
 
 	d.want(policy.NoSchedule)
 	d.awaitRequest("POST lease")
-	began := d.clock.Now()
-	d.driveUntil("NoSchedule", func(status node.Status) bool {
-		if d.clock.Since(began) < 9*time.Second {
-			d.clock.Step(100 * time.Millisecond)
-		}
-		return hasTaint(diskClosed)(status)
-	})
+	d.driveWithin(9*time.Second, 100*time.Millisecond, "NoSchedule", hasTaint(diskClosed))
 }
 
 func TestLeasesThatHangDelayOnlyTheSlot(t *testing.T) {

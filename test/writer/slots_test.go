@@ -29,6 +29,18 @@ func (d *driver) driveUntil(what string, holds func(node.Status) bool) {
 	})
 }
 
+// driveWithin is driveUntil with a clock that moves on in steps, until a limit has passed.
+func (d *driver) driveWithin(limit, step time.Duration, what string, holds func(node.Status) bool) {
+	d.t.Helper()
+	began := d.clock.Now()
+	d.driveUntil(what, func(status node.Status) bool {
+		if d.clock.Since(began) < limit {
+			d.clock.Step(step)
+		}
+		return holds(status)
+	})
+}
+
 func (d *driver) hasSent(kind string) func(node.Status) bool {
 	return func(node.Status) bool { return slices.Contains(d.proxy.Requests()[d.seen:], kind) }
 }
