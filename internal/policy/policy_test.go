@@ -322,6 +322,16 @@ func TestLatch(t *testing.T) {
 	w.see(second, closed, withEvidence(0, 0, 1, 2, 3))
 }
 
+// Checks report one by one, so the poll that ends a latch may show another check a
+// fault only a moment later. The node must not be open in between.
+func TestTheTaintOfARepairedLatchStaysForClearAfter(t *testing.T) {
+	w := newWorld(t)
+	w.see(second, closed, withEvidence(0, 0, 1))
+	repaired := withEvidence(0, 11, 1)
+	w.see(minute, closed, repaired)
+	w.see(second, "", repaired)
+}
+
 func TestALatchFromBeforeARebootEvictsNobody(t *testing.T) {
 	w := newWorld(t)
 	w.cfg.Default.Evict = true

@@ -64,6 +64,7 @@ type agent struct {
 	t *testing.T
 
 	ahead    atomic.Int64
+	woken    atomic.Bool
 	label    atomic.Pointer[string]
 	nodeErr  atomic.Pointer[error]
 	settings atomic.Pointer[check.Settings]
@@ -78,7 +79,7 @@ type agent struct {
 	ctx     context.Context
 	input   policy.Input
 	verdict policy.Verdict
-	// history has each change of the taints.
+	// history has each change of the taints, and starts with none.
 	history []string
 }
 
@@ -86,7 +87,7 @@ type agent struct {
 func newAgent(t *testing.T, yaml string, build func(host)) *agent {
 	t.Helper()
 	t.Parallel()
-	a := &agent{Host: hosttest.New(t), t: t, stop: func() {}}
+	a := &agent{Host: hosttest.New(t), t: t, stop: func() {}, history: []string{""}}
 	build(a.Host)
 	a.label.Store(new(string))
 	a.nodeErr.Store(new(error))
@@ -121,7 +122,8 @@ func (a *agent) restart() {
 	go a.log.Follow(a.ctx, func(string) {})
 	for _, spec := range a.specs {
 		a.probes = append(a.probes, spec.New(check.Env{
-			Name: spec.Name, Root: a.Root, Log: a.log, Settings: a.settings.Load, Now: a.now, Wake: func() {},
+			Name: spec.Name, Root: a.Root, Log: a.log, Settings: a.settings.Load, Now: a.now,
+			Wake:       func() { a.woken.Store(true) },
 			Memo:       func(subject string) string { memo, _ := a.state.Load().Recall(spec.Name, subject); return memo },
 			Held:       func(subject string) string { _, held := a.state.Load().Recall(spec.Name, subject); return held },
 			Label:      func(string) string { return *a.label.Load() },
@@ -131,22 +133,40 @@ func (a *agent) restart() {
 }
 
 func (a *agent) step() {
-	id, _ := boot.ID(a.Root)
-	a.input = policy.Input{Boot: id, Applied: a.verdict.Taints}
-	for i, probe := range a.probes {
-		if name := a.specs[i].Name; !a.settings.Load().Disabled[name] {
+	a.judge(a.probe())
+}
+
+// probe returns what the enabled checks make of one snapshot. A poll can end between
+// two probes. That wakes the checks, which then all probe again, as in a real agent.
+func (a *agent) probe() []probes.Finding {
+	for {
+		a.woken.Store(false)
+		var findings []probes.Finding
+		for i, probe := range a.probes {
+			name := a.specs[i].Name
+			if a.settings.Load().Disabled[name] {
+				continue
+			}
 			for _, f := range probe.Probe(a.ctx) {
 				f.Check = name
-				a.input.Findings = append(a.input.Findings, f)
+				findings = append(findings, f)
 			}
 		}
+		if !a.woken.Load() {
+			return findings
+		}
 	}
-	a.input.Now = a.now()
+}
+
+// judge has the policy take one step.
+func (a *agent) judge(findings []probes.Finding) {
+	id, _ := boot.ID(a.Root)
+	a.input = policy.Input{Boot: id, Now: a.now(), Findings: findings, Applied: a.verdict.Taints}
 	var state policy.State
 	state, a.verdict = policy.Step(a.policy, *a.state.Load(), a.input)
 	a.state.Store(&state)
 	checktest.WantDescribed(a.t, a.policy, a.verdict.Findings)
-	if n := len(a.history); n == 0 || a.history[n-1] != a.taints() {
+	if a.history[len(a.history)-1] != a.taints() {
 		a.history = append(a.history, a.taints())
 	}
 }

@@ -195,6 +195,7 @@ func TestAStoredHangNeitherBlinksNorSticks(t *testing.T) {
 		{Check: "gpu.presence", Subject: "host", Held: probes.Critical, Reason: "DriverHung", Memo: "2"},
 	}})
 	a.verdict.Taints = []policy.Taint{{Group: "gpu", Reason: "DriverHung", Effect: policy.NoSchedule}}
+	a.history = []string{a.taints()}
 	a.hanging(1, 0)
 	a.jump(90 * time.Second)
 	a.jump(90 * time.Second)

@@ -340,13 +340,31 @@ func TestAFaultRepairedBeforeTheFirstStartNeverTaints(t *testing.T) {
 		"reset":            {[]string{fault, action(0, 1)}, nvml{Count: 2}, []string{""}},
 		"reloaded":         {[]string{fault, loaded}, nvml{Count: 2}, []string{""}},
 		"not reset yet":    {[]string{fault, loaded}, nvml{Init: 9}, []string{"", latched}},
-		"faulty once more": {[]string{fault, loaded, xidLine(62, "halt")}, nvml{Count: 2}, []string{latched}},
+		"faulty once more": {[]string{fault, loaded, xidLine(62, "halt")}, nvml{Count: 2}, []string{"", latched}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := newAgent(t, "", func(h host) { gpuHost(2, c.answer)(h); h.Log(c.lines...) })
 			a.awaitReplay()
 			a.ready().quiet()
 			a.wantHistory(c.history...)
+		})
+	}
+}
+
+func TestOnlyAFaultThatMayBeRepairedWaitsForNVML(t *testing.T) {
+	fault := xidLine(48, "DBE")
+	for name, c := range map[string]struct {
+		lines  []string
+		taints string
+	}{
+		"reset":            {[]string{fault, action(0, 1)}, ""},
+		"reloaded":         {[]string{fault, loaded}, ""},
+		"faulty once more": {[]string{fault, loaded, xidLine(62, "halt")}, latched},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newAgent(t, "", func(h host) { gpuHost(2, nvml{Init: hosttest.Hang})(h); h.Log(c.lines...) })
+			a.hanging(1, 0)
+			a.wantTaints(c.taints)
 		})
 	}
 }
