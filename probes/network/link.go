@@ -79,6 +79,7 @@ func linkCheck() check.Spec {
 // A linkProbe is the probe of network.link.
 type linkProbe struct {
 	env    check.Env
+	bootID string
 	reader *netdev.Reader
 	// known is what the latest call has put in the memo, by the link's ID.
 	known map[string]knownLink
@@ -87,8 +88,11 @@ type linkProbe struct {
 }
 
 func newLinkProbe(env check.Env) probes.Probe {
+	// The agent does not start if the boot ID cannot be read.
+	bootID, _ := boot.ID(env.Root)
 	return &linkProbe{
 		env:       env,
+		bootID:    bootID,
 		reader:    netdev.NewReader(env.Root, env.Wake),
 		known:     map[string]knownLink{},
 		histories: map[string]*linkHistory{},
@@ -102,9 +106,7 @@ func (p *linkProbe) Probe(ctx context.Context) []probes.Finding {
 		return []probes.Finding{check.Unreadable(err)}
 	}
 	now := p.env.Now()
-	// Only a capture of a tree can lack the ID, and a replay has no memo to compare it with.
-	bootID, _ := boot.ID(p.env.Root)
-	p.recall(bootID, now)
+	p.recall(now)
 	models := map[string]string{}
 	for _, link := range links {
 		models[link.ID] = link.Model
@@ -124,14 +126,14 @@ func (p *linkProbe) Probe(ctx context.Context) []probes.Finding {
 		host = check.Healthy("the host has %s", text.Count(len(links), "physical link"))
 	}
 	host.Subject = check.Host
-	host.Memo = linkMemory{Boot: bootID, Links: p.known}.memo()
+	host.Memo = linkMemory{Boot: p.bootID, Links: p.known}.memo()
 	return slices.Insert(findings, 0, host)
 }
 
 // recall takes in the memo. If `taintd clear` has dropped that, the carriers that the links
 // have had are forgotten. The rest stays, so that a clear brings no fault back and ends no grace.
-func (p *linkProbe) recall(bootID string, now time.Duration) {
-	if stored, found := recallLinks(p.env.Memo(check.Host), bootID, now); found {
+func (p *linkProbe) recall(now time.Duration) {
+	if stored, found := recallLinks(p.env.Memo(check.Host), p.bootID, now); found {
 		p.known = stored
 		return
 	}

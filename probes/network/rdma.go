@@ -53,8 +53,11 @@ func rdmaCheck() check.Spec {
 			Action: "If many nodes have it, look at the switch and the subnet manager. If not, reseat or replace the cable, and then the adapter.",
 		},
 		New: func(env check.Env) probes.Probe {
+			// The agent does not start if the boot ID cannot be read.
+			bootID, _ := boot.ID(env.Root)
 			return &rdmaProbe{
 				env:    env,
+				bootID: bootID,
 				reader: rdma.NewReader(env.Root, env.ReadFile),
 				links:  netdev.NewReader(env.Root, env.Wake),
 			}
@@ -66,6 +69,7 @@ func rdmaCheck() check.Spec {
 // remembers is in the host's memo.
 type rdmaProbe struct {
 	env    check.Env
+	bootID string
 	reader *rdma.Reader
 	// links wakes the probe when a link changes.
 	links *netdev.Reader
@@ -83,11 +87,9 @@ func (p *rdmaProbe) Probe(ctx context.Context) []probes.Finding {
 	if err != nil {
 		return []probes.Finding{check.Unreadable(err)}
 	}
-	// Only a capture of a tree can lack the ID, and a replay has no memo to compare it with.
-	bootID, _ := boot.ID(p.env.Root)
 	_, nodeErr := p.env.Conditions()
 	p.hasReadNode = p.hasReadNode || nodeErr == nil
-	memory := recallRDMA(p.env.Memo(check.Host), bootID)
+	memory := recallRDMA(p.env.Memo(check.Host), p.bootID)
 	var links []netdev.Link
 	if len(ports) > 0 || len(memory.Ports) > 0 {
 		// The call also starts the events. If it fails, the poll still finds a fault.

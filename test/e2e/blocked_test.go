@@ -33,14 +33,6 @@ func mountHangingVolume(t *testing.T, dir string) (volume *hangingVolume, backin
 	return volume, backing
 }
 
-// block replaces a file by a pipe with no writer, so that opening it never returns.
-func block(t *testing.T, path string) {
-	t.Helper()
-	rig.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	rig.Must(t, syscall.Mkfifo(path+".pipe", 0o600))
-	rig.Must(t, os.Rename(path+".pipe", path))
-}
-
 func TestKillingAWorkerThatIsStuckHoldsUpNoOtherDisk(t *testing.T) {
 	t.Parallel()
 	frozen := newDisk(t, "ext4")
@@ -101,9 +93,9 @@ func TestBlockedAttributesHideNoFault(t *testing.T) {
 	h.GPUs(2)
 	h.Mount(kubeletDir, "259:2", "ext4", "/dev/nvme1n1p2", "rw", "rw,emergency_ro")
 	h.Log("NVRM: Xid (PCI:0000:11:00): 79, pid=1, GPU has fallen off the bus.")
-	block(t, h.Path("sys/devices/virtual/block/dm-2/dm/uuid"))
-	block(t, h.Path("sys/devices/virtual/block/md127/md/level"))
-	block(t, h.Path("sys/bus/pci/devices/0000:77:00.0/vendor"))
+	hosttest.BlockReads(t, h.Path("sys/devices/virtual/block/dm-2/dm/uuid"))
+	hosttest.BlockReads(t, h.Path("sys/devices/virtual/block/md127/md/level"))
+	hosttest.BlockReads(t, h.Path("sys/bus/pci/devices/0000:77:00.0/vendor"))
 	n := plane.NewNode(t)
 	n.NewAgent(h.Root, "").Start()
 	n.Await(noSchedule("ReadOnly"), "taintd.io/gpu=XidNeedsReboot:NoSchedule")
@@ -119,7 +111,7 @@ func TestABlockedMountinfoHidesNoFailedFilesystem(t *testing.T) {
 	a := n.NewAgent(h.Root, "")
 	a.Start().Ready().AwaitFinding("disk.writable", kubeletDir, "ok Healthy")
 
-	block(t, h.Path("proc/1/mountinfo"))
+	hosttest.BlockReads(t, h.Path("proc/1/mountinfo"))
 	d.shutDownXFS()
 	a.AwaitFinding("disk.writable", kubeletDir, "fatal FilesystemFailed")
 	n.Await(noSchedule("FilesystemFailed"))

@@ -52,7 +52,7 @@ func TestReadinessNamesAPluginThatHangsWhileItsCredentialIsRefused(t *testing.T)
 	usePlugin(t, a, "cat", output)
 	a.Start()
 	a.AwaitProblem("Unauthorized")
-	block(t, output)
+	hosttest.BlockReads(t, output)
 	a.AwaitProblem("no taint can change until the credential plugin gives another: no answer")
 }
 
@@ -86,7 +86,7 @@ func TestAHungTimeZoneFileHoldsUpNoTaint(t *testing.T) {
 	a.Launch()
 	rig.Await(t, "the agent has written", true, func() bool { return n.Get().Annotations[nodestate.StateAnnotation] != "" })
 
-	block(t, zone)
+	hosttest.BlockReads(t, zone)
 	fill(t, dir)
 	n.Await(noSchedule("LowSpace"))
 	a.AwaitLog("LowSpace")

@@ -3,7 +3,6 @@ package blockdev
 import (
 	"errors"
 	"fmt"
-	"syscall"
 	"testing"
 
 	"github.com/taintd/taintd/internal/host/blocking"
@@ -51,12 +50,7 @@ func TestFollow(t *testing.T) {
 func TestADeviceThatMayBeMultipathHasNoPathsInItsStack(t *testing.T) {
 	h := hosttest.New(t).Server()
 	h.Block("virtual/block/dm-6", "253:6", "sda")
-	// A read of a pipe with no writer blocks.
-	h.Mkdir("sys/block/dm-6/dm")
-	uuid := h.Path("sys/block/dm-6/dm/uuid")
-	if err := syscall.Mkfifo(uuid, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	hosttest.BlockReads(t, h.Path("sys/block/dm-6/dm/uuid"))
 	stack, err := Follow(h.Root, mounts.Mount{Device: "253:6", Type: "ext4", Source: "/dev/mapper/mpatha"})
 	if !errors.Is(err, blocking.ErrBlocked) || fmt.Sprint(stack.Names) != "[dm-6]" {
 		t.Errorf("got %v, and the error %v", stack.Names, err)

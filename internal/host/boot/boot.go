@@ -25,10 +25,12 @@ func Now() time.Duration {
 // ID returns the host's boot ID. A captured tree that has none gets that of
 // the running kernel, whose clock the timers use.
 func ID(root string) (string, error) {
-	if id, err := sysfs.String(filepath.Join(root, idFile)); err == nil {
+	// The kernel answers from memory. A guarded read could be given up on a host that is
+	// only short of CPU, and a check would take the missing ID for a reboot.
+	if id, err := sysfs.UnguardedString(filepath.Join(root, idFile)); err == nil {
 		return id, nil
 	}
-	id, err := sysfs.String("/" + idFile)
+	id, err := sysfs.UnguardedString("/" + idFile)
 	if err != nil {
 		return "", fmt.Errorf("read the boot ID: %w", err)
 	}

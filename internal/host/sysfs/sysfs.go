@@ -70,6 +70,19 @@ func String(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return parseString(path, data)
+}
+
+// UnguardedString is String for a file that the kernel answers from memory, with no lock.
+func UnguardedString(path string) (string, error) {
+	data, err := Text(path)
+	if err != nil {
+		return "", err
+	}
+	return parseString(path, data)
+}
+
+func parseString(path, data string) (string, error) {
 	value := strings.TrimSpace(data)
 	if value == "" {
 		return "", fmt.Errorf("%s is empty", path)
