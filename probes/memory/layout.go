@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/taintd/taintd/internal/host/blocking"
 	"github.com/taintd/taintd/internal/host/sysfs"
 )
 
@@ -45,7 +46,7 @@ func readLayout(root string) (layout, error) {
 			nodes.host = append(nodes.host, node)
 		}
 	}
-	if len(withoutCPUs) == 0 || !hasNVIDIADevice(root) {
+	if len(withoutCPUs) == 0 || !mayHaveNVIDIADevice(root) {
 		nodes.host = append(nodes.host, withoutCPUs...)
 		return nodes, nil
 	}
@@ -60,7 +61,10 @@ func readLayout(root string) (layout, error) {
 	if err != nil {
 		return layout{}, err
 	}
-	daxNodes := readDAXNodes(root)
+	daxNodes, err := readDAXNodes(root)
+	if err != nil {
+		return layout{}, err
+	}
 	for _, node := range withoutCPUs {
 		usage, err := readNodeUsage(root, []string{node})
 		if err != nil {
@@ -77,11 +81,12 @@ func readLayout(root string) (layout, error) {
 	return nodes, nil
 }
 
-func hasNVIDIADevice(root string) bool {
+// mayHaveNVIDIADevice is also true if a device does not answer.
+func mayHaveNVIDIADevice(root string) bool {
 	dir := filepath.Join(root, "sys/bus/pci/devices")
 	for _, address := range sysfs.Names(dir) {
 		vendor, err := sysfs.Uint(filepath.Join(dir, address, "vendor"))
-		if err == nil && vendor == nvidiaVendor {
+		if vendor == nvidiaVendor || errors.Is(err, blocking.ErrBlocked) {
 			return true
 		}
 	}
@@ -99,15 +104,18 @@ func mayHaveGPUMemory(root string) (bool, error) {
 }
 
 // readDAXNodes returns the nodes to which CXL or persistent memory can be added.
-func readDAXNodes(root string) map[string]bool {
+func readDAXNodes(root string) (map[string]bool, error) {
 	nodes := map[string]bool{}
 	dir := filepath.Join(root, "sys/bus/dax/devices")
 	for _, device := range sysfs.Names(dir) {
-		// A device that belongs to no node lacks the file.
 		number, err := sysfs.String(filepath.Join(dir, device, "target_node"))
+		if errors.Is(err, blocking.ErrBlocked) {
+			return nil, err
+		}
+		// A device that belongs to no node lacks the file.
 		if err == nil {
 			nodes["node"+number] = true
 		}
 	}
-	return nodes
+	return nodes, nil
 }

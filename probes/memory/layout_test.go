@@ -76,6 +76,8 @@ func TestWhoseMemoryANodeWithNoCPUsIs(t *testing.T) {
 		"the GPU's is in its cache":    {func(h host) { writeNode(h, 1, "", 100*gi, 0, 100*gi) }, "critical LowMemory"},
 		"a node's file is cut short":   {func(h host) { h.Write(nodes+"node0/meminfo", "Node 0 MemTotal: 209715200 kB\n") }, "unknown Unreadable"},
 		"a node's CPUs cannot be read": {func(h host) { h.Remove(nodes + "node0/cpulist") }, "unknown Unreadable"},
+		"the GPU's vendor is blocked":  {func(h host) { hosttest.BlockReads(t, h.Path("sys/bus/pci/devices/0009:01:00.0/vendor")) }, "critical LowMemory"},
+		"the node of CXL is blocked":   {func(h host) { hosttest.BlockReads(t, h.Path("sys/bus/dax/devices/dax0.0/target_node")) }, "unknown Unreadable"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
