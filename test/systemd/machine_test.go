@@ -27,7 +27,8 @@ const (
 	kubeletDir = "/var/lib/kubelet"
 
 	// The machines share this one's kernel log and memory, whose state must not taint.
-	onlyOurDisk = "mode: observe\npolicy: {clearAfter: 0s}\nchecks:\n  disk.writable: {mode: enforce}\n" +
+	// They share a control plane too, and must not compete for slots.
+	onlyOurDisk = rig.OwnPool + "mode: observe\npolicy: {clearAfter: 0s}\nchecks:\n  disk.writable: {mode: enforce}\n" +
 		"  disk.space: {mode: enforce, for: 0s, warning: 20%, critical: 20%}\n"
 	lowSpace = "taintd.io/disk=LowSpace:NoSchedule"
 )
