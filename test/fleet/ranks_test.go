@@ -129,11 +129,19 @@ func TestAfterTheLimitFellAWorseFaultStillGetsIn(t *testing.T) {
 }
 
 func TestHoldersWithAHigherLimitGiveWayOnce(t *testing.T) {
-	s := rankedStage(t, 5, "noSchedule: 4")
+	t.Parallel()
+	s := newScene(t)
+	// The claims are counted, and three holders must answer before the claimant tries a fourth.
+	s.Timing.Handover = 30 * time.Second
+	s.Timing.ClaimLife = 90 * time.Second
+	for range 4 {
+		s.add(s.pool, neverEvicting("noSchedule: 4"))
+	}
+	s.add(s.pool, neverEvicting("noSchedule: 2"))
+	s.awaitReady()
 	for i := range 4 {
 		s.set(i, probes.Critical, closed)
 	}
-	s.agents[4].Reload(neverEvicting("noSchedule: 2"))
 	s.set(4, probes.Fatal, closed)
 	rig.Await(t, "Nodes with NoSchedule", 4, func() int { return s.Count(s.pool, budget.NoSchedule) })
 	if claims := s.count("POST claim"); claims != 3 {
