@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/taintd/taintd/internal/testing/bounded"
+	"github.com/taintd/taintd/internal/testing/hosttest"
 )
 
 // resolverVariable is set in the process that inNamespaces starts.
@@ -85,8 +86,7 @@ func TestBlockedResolverFilesHoldUpNoRequest(t *testing.T) {
 			wantCode(t, client, config.Host, http.StatusOK)
 
 			for name := range files {
-				must(t, os.Remove(filepath.Join("/etc", name)))
-				must(t, unix.Mkfifo(filepath.Join("/etc", name), 0o600))
+				hosttest.BlockReads(t, filepath.Join("/etc", name))
 			}
 			if resolver == "go" {
 				// This is how long that resolver trusts what it has read.

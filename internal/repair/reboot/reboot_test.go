@@ -13,6 +13,7 @@ import (
 
 	"github.com/taintd/taintd/internal/host/child"
 	"github.com/taintd/taintd/internal/repair"
+	"github.com/taintd/taintd/internal/testing/hosttest"
 	"github.com/taintd/taintd/internal/testing/rig"
 )
 
@@ -96,7 +97,7 @@ func TestWithNoGuardTheRebootIsForced(t *testing.T) {
 	})
 	t.Run("it hangs", func(t *testing.T) {
 		m := newMachine(t)
-		rig.Must(t, syscall.Mkfifo(m.Path("host/sys/fs/cgroup/freezer/cgroup.procs"), 0o600))
+		hosttest.BlockReads(t, m.Path("host/sys/fs/cgroup/freezer/cgroup.procs"))
 		m.rebooter.timing.guardStart = time.Second
 		rig.Must(t, m.reboot())
 		m.wantRecord("sub")

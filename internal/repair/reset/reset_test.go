@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
 
 	"github.com/taintd/taintd/internal/check"
@@ -92,9 +91,7 @@ func TestAProcessThatCannotBeReadEndsTheSearch(t *testing.T) {
 	host := hosttest.New(t)
 	addProcess(host, 20, "nv-hostengine", "/dev/nvidia0")
 	host.Symlink("proc/30/fd/0", "/dev/nvidia0")
-	// A pipe that no one writes to blocks its reader for good.
-	stuck := host.Path("proc/30/comm")
-	rig.Must(t, syscall.Mkfifo(stuck, 0o600))
+	hosttest.BlockReads(t, host.Path("proc/30/comm"))
 
 	result := make(chan string, 1)
 	go func() { result <- describeHolders(t.Context(), host.Root) }()

@@ -3,11 +3,11 @@ package webconfig
 import (
 	"crypto/tls"
 	"log/slog"
-	"os"
 	"runtime"
 	"strings"
-	"syscall"
 	"testing"
+
+	"github.com/taintd/taintd/internal/testing/hosttest"
 )
 
 var (
@@ -100,8 +100,7 @@ func TestABadChangeKeepsTheListenerClosed(t *testing.T) {
 func TestAHungFileSilencesNothing(t *testing.T) {
 	s := newSite(t, withTLS+withPassword(t, "right")).serve("https")
 	// To open a FIFO that has no writer blocks, as a hung disk does.
-	must(t, os.Remove(s.path("server.key")))
-	must(t, syscall.Mkfifo(s.path("server.key"), 0o600))
+	hosttest.BlockReads(t, s.path("server.key"))
 	defer s.write("server.key", "")
 	for range 5 {
 		s.want(scraper, 200, true)
