@@ -4,7 +4,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/taintd/taintd/internal/host/boot"
 	"github.com/taintd/taintd/internal/testing/hosttest"
@@ -12,15 +11,9 @@ import (
 
 const idFile = "proc/sys/kernel/random/boot_id"
 
-// On a host that is short of CPU, a thread can wait for longer than a guarded read may take.
 func TestASlowReadGivesTheSameID(t *testing.T) {
 	h := hosttest.New(t)
-	hosttest.BlockReads(t, h.Path(idFile))
-	time.AfterFunc(1500*time.Millisecond, func() {
-		if err := os.WriteFile(h.Path(idFile), []byte("this boot\n"), 0o600); err != nil {
-			t.Error(err)
-		}
-	})
+	h.WriteLate(idFile, "this boot\n")
 	if id, err := boot.ID(h.Root); id != "this boot" || err != nil {
 		t.Errorf("got %q, %v", id, err)
 	}

@@ -67,8 +67,14 @@ func (l *locator) readHostMounts(identities []fsIdentity) map[string]location {
 // itself a container. It is neither in the container of an agent that was given no host root.
 func (l *locator) pid1IsHostInit() bool {
 	namespace, _ := os.Readlink("/proc/self/ns/pid")
-	name, _ := sysfs.String(filepath.Join(l.root, "proc/1/comm"))
-	return namespace == initialPIDNamespace || name == "systemd"
+	return namespace == initialPIDNamespace || pid1Name(l.root) == "systemd"
+}
+
+// pid1Name returns the name of PID 1, or "". The read is not guarded, since the kernel
+// answers from memory, and a wrong answer would last until the mounts are read again.
+func pid1Name(root string) string {
+	name, _ := sysfs.UnguardedString(filepath.Join(root, "proc/1/comm"))
+	return name
 }
 
 // hostPath turns a directory under the host root into the path that the host has for it.
