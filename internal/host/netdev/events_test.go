@@ -2,55 +2,12 @@ package netdev
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/taintd/taintd/internal/testing/bounded"
 	"github.com/taintd/taintd/internal/testing/hosttest"
+	"github.com/taintd/taintd/internal/testing/netns"
 )
-
-const (
-	// namespaceVariable is set in a process that has a network namespace of its own.
-	namespaceVariable = "TAINTD_TEST_OWN_NETWORK"
-	// loopbackIndex is that of lo. It has no kind, so its events pass as a physical link's do.
-	loopbackIndex = 1
-)
-
-// inOwnNetwork runs a test in a new process, in a new network namespace.
-func inOwnNetwork(t *testing.T, test func()) {
-	t.Helper()
-	if os.Getenv(namespaceVariable) != "" {
-		test()
-		return
-	}
-	t.Parallel()
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=5m")
-	cmd.Env = append(os.Environ(), namespaceVariable+"=1", "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
-	if os.Getuid() != 0 {
-		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
-	}
-	output, err := cmd.CombinedOutput()
-	if cmd.Process == nil && os.Getuid() != 0 {
-		t.Skipf("this user cannot make a network namespace: %v", err)
-	}
-	if err != nil {
-		t.Fatalf("%v:\n%s", err, output)
-	}
-}
-
-func runIP(t *testing.T, commands ...string) {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "ip", "-batch", "-")
-	cmd.Stdin = strings.NewReader(strings.Join(commands, "\n") + "\n")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("ip: %v:\n%s", err, output)
-	}
-}
 
 // eventsDuring subscribes, runs the commands, and only then starts to read the events.
 func eventsDuring(t *testing.T, commands ...string) (next func() event) {
@@ -59,7 +16,7 @@ func eventsDuring(t *testing.T, commands ...string) (next func() event) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	runIP(t, commands...)
+	netns.IP(t, commands...)
 	events := make(chan event, len(commands)+100)
 	go s.follow(t.Context(), func(e event) { events <- e })
 	return func() event {
@@ -72,7 +29,7 @@ func eventsDuring(t *testing.T, commands ...string) (next func() event) {
 }
 
 func TestEventsOfVethsAreDropped(t *testing.T) {
-	inOwnNetwork(t, func() {
+	netns.Run(t, func() {
 		next := eventsDuring(t,
 			"link add name br0 up type bridge",
 			"link add name veth0 up type veth peer name veth1",
@@ -82,14 +39,14 @@ func TestEventsOfVethsAreDropped(t *testing.T) {
 			"link delete dev veth0",
 			"link set dev lo up",
 		)
-		if got := next(); got != (event{index: loopbackIndex}) {
+		if got := next(); got != (event{index: netns.LoopbackIndex}) {
 			t.Errorf("the first event is %+v, want that of the loopback", got)
 		}
 	})
 }
 
 func TestEventsGoOnAfterAnOverrun(t *testing.T) {
-	inOwnNetwork(t, func() {
+	netns.Run(t, func() {
 		var flood []string
 		for n := range 10_000 {
 			flood = append(flood, fmt.Sprint("link set dev lo mtu ", 2000+n))
@@ -100,17 +57,17 @@ func TestEventsGoOnAfterAnOverrun(t *testing.T) {
 		}
 		// The kernel drops events until the socket has been read to its end.
 		for next().disabled {
-			runIP(t, "link set dev lo down", "link set dev lo up")
+			netns.IP(t, "link set dev lo down", "link set dev lo up")
 		}
 	})
 }
 
 func TestABriefCommandIsNotMissed(t *testing.T) {
-	inOwnNetwork(t, func() {
-		runIP(t, "link set dev lo up")
+	netns.Run(t, func() {
+		netns.IP(t, "link set dev lo up")
 		host := hosttest.New(t)
 		nic := host.AddNIC("eth0", "0000:01:00.0")
-		host.Write(nic.Dir+"/ifindex", fmt.Sprintln(loopbackIndex))
+		host.Write(nic.Dir+"/ifindex", fmt.Sprintln(netns.LoopbackIndex))
 		woken := make(chan struct{}, 100)
 		reader := NewReader(host.Root, func() { woken <- struct{}{} })
 		wantWasDisabled := func(want bool) {
@@ -122,7 +79,7 @@ func TestABriefCommandIsNotMissed(t *testing.T) {
 		}
 		wantWasDisabled(false)
 
-		runIP(t, "link set dev lo down", "link set dev lo up")
+		netns.IP(t, "link set dev lo down", "link set dev lo up")
 		if _, err := bounded.Receive(woken); err != nil {
 			t.Fatalf("the wake-up: %v", err)
 		}
