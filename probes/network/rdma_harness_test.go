@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/taintd/taintd/internal/catalog"
+	"github.com/taintd/taintd/internal/change"
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/config"
 	"github.com/taintd/taintd/internal/host/sysfs"
@@ -29,6 +30,8 @@ type rdmaNode struct {
 	nodeErr error
 	// lastingProbe is used for every call, if it is set.
 	lastingProbe probes.Probe
+	// woken gets a value each time that a probe asks for another call, until it is full.
+	woken chan struct{}
 }
 
 func newRDMANode(t *testing.T, yaml string) *rdmaNode {
@@ -37,7 +40,13 @@ func newRDMANode(t *testing.T, yaml string) *rdmaNode {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &rdmaNode{Host: hosttest.New(t), t: t, settings: cfg.Settings(), now: hosttest.Uptime}
+	return &rdmaNode{
+		Host:     hosttest.New(t),
+		t:        t,
+		settings: cfg.Settings(),
+		now:      hosttest.Uptime,
+		woken:    make(chan struct{}, 10),
+	}
 }
 
 // infiniBand adds the adapter with an index, or puts it back as new.
@@ -67,7 +76,7 @@ func (n *rdmaNode) newProbe() probes.Probe {
 		Memo:       func(string) string { return n.memo },
 		Held:       func(string) string { return "" },
 		Conditions: func() (map[string]check.Condition, error) { return nil, n.nodeErr },
-		Wake:       func() {},
+		Wake:       func() { change.Signal(n.woken) },
 		Now:        func() time.Duration { return n.now },
 	})
 }

@@ -129,7 +129,7 @@ func (r *rdmaRound) judgePort(port rdma.Port, status rdma.Status) probes.Finding
 		return check.Finding(probes.Skipped, "BondCarriesOn", "%s is down, and its bond carries on; network.link judges the legs", port)
 	}
 
-	if known.Absence.Stage >= stageExcused {
+	if known.Absence.Stage >= stageExcused || r.wasSetDown(port) {
 		known.Absence.advance(stageReturning, r.env.Now())
 		r.memory.Ports[port.ID()] = known
 	}
@@ -141,6 +141,13 @@ func (r *rdmaRound) judgePort(port rdma.Port, status rdma.Status) probes.Finding
 		advice = "it has a link, so check the subnet manager"
 	}
 	return check.Finding(probes.Critical, "PortDown", "%s is %s, and has been active; %s (%s)", port, formatState(status), advice, adviceClear)
+}
+
+// wasSetDown reports whether a command has taken a port down since the last round, however briefly.
+func (r *rdmaRound) wasSetDown(port rdma.Port) bool {
+	return port.Kind != rdma.InfiniBand && slices.ContainsFunc(r.links, func(link netdev.Link) bool {
+		return link.Name == port.Netdev && link.WasDisabled
+	})
 }
 
 // isSparedLeg reports whether an interface has no carrier, and is a leg of a bond that carries on.

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/taintd/taintd/internal/check"
+	"github.com/taintd/taintd/internal/testing/bounded"
 	"github.com/taintd/taintd/internal/testing/checktest"
 	"github.com/taintd/taintd/internal/testing/hosttest"
+	"github.com/taintd/taintd/internal/testing/netns"
 )
 
 // These are the subjects of the first two adapters.
@@ -101,6 +103,13 @@ func TestRDMAFalseAlarms(t *testing.T) {
 		"a port that was never cabled": func(n *rdmaNode, _ *hosttest.Adapter) { n.infiniBand(2).Unplug() },
 		"a slower port for storage":    func(n *rdmaNode, _ *hosttest.Adapter) { n.roce(2).SetRate("100 Gb/sec (4X EDR)") },
 		"down by command":              func(_ *rdmaNode, a *hosttest.Adapter) { a.SetDown() },
+		"still being set down":         func(_ *rdmaNode, a *hosttest.Adapter) { a.BeginSetDown() },
+		"its bond is still being set down": func(n *rdmaNode, a *hosttest.Adapter) {
+			bond := n.AddBond("bond0")
+			a.JoinBond(bond)
+			bond.BeginSetDown()
+			a.SetState("1: DOWN", "3: Disabled")
+		},
 		"a virtual function that idles, and goes": func(n *rdmaNode, a *hosttest.Adapter) {
 			virtual := n.roce(2)
 			virtual.MakeVirtual(a)
@@ -248,6 +257,34 @@ func TestRDMAPortGetsTimeAfterItWasDownByCommand(t *testing.T) {
 	n.roce(0).Unplug()
 	n.wantAfter(time.Hour, firstPort+" unknown ComingUp")
 	n.wantAfter(2*time.Minute, firstPort+" critical PortDown")
+}
+
+// The events of the namespace's loopback stand for those of the port's interface.
+func TestRDMAPortGetsTimeAfterItWasSetDownAndUpBetweenTwoReadings(t *testing.T) {
+	netns.Run(t, func() {
+		netns.IP(t, "link set dev lo up")
+		n := newRDMANode(t, "")
+		a := n.roce(0)
+		n.Write(a.NetdevDir()+"/ifindex", fmt.Sprintln(netns.LoopbackIndex))
+		n.lastingProbe = n.newProbe()
+		n.want("")
+		setDownAndUp := func() {
+			netns.IP(t, "link set dev lo down", "link set dev lo up")
+			for range 2 {
+				if _, err := bounded.Receive(n.woken); err != nil {
+					t.Fatalf("the wake-up: %v", err)
+				}
+			}
+		}
+
+		setDownAndUp()
+		a.Unplug()
+		n.want(firstPort + " unknown ComingUp")
+		// A second such restart does not begin the wait again.
+		setDownAndUp()
+		n.wantAfter(110*time.Second, firstPort+" unknown ComingUp")
+		n.wantAfter(10*time.Second, firstPort+" critical PortDown")
+	})
 }
 
 func TestRDMAFirmwareReset(t *testing.T) {

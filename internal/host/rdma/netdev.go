@@ -9,8 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/taintd/taintd/internal/host/netdev"
 	"github.com/taintd/taintd/internal/host/pcie"
 	"github.com/taintd/taintd/internal/host/sysfs"
 )
@@ -42,14 +41,14 @@ func findNetdev(dir string, port int) string {
 // addressOfNetdev returns the PCI address of an interface, or "". Its link is like:
 //
 //	../../devices/pci0000:00/0000:00:1c.0/0000:02:00.0/virtio3/net/eth1
-func addressOfNetdev(root, netdev string) string {
-	if netdev == "" {
+func addressOfNetdev(root, name string) string {
+	if name == "" {
 		return ""
 	}
-	target, _ := sysfs.Link(filepath.Join(root, netDir, netdev))
-	for _, name := range slices.Backward(strings.Split(target, "/")) {
-		if pcie.IsAddress(name) {
-			return name
+	target, _ := sysfs.Link(filepath.Join(root, netDir, name))
+	for _, element := range slices.Backward(strings.Split(target, "/")) {
+		if pcie.IsAddress(element) {
+			return element
 		}
 	}
 	return ""
@@ -57,24 +56,25 @@ func addressOfNetdev(root, netdev string) string {
 
 // isLentByHyperV reports whether an interface only speeds up a synthetic NIC. The
 // hypervisor takes such a function away whenever it is serviced.
-func isLentByHyperV(root, netdev string) bool {
-	return netdev != "" && linkName(filepath.Join(root, netDir, netdev, "master/device/driver")) == "hv_netvsc"
+func isLentByHyperV(root, name string) bool {
+	return name != "" && linkName(filepath.Join(root, netDir, name, "master/device/driver")) == "hv_netvsc"
 }
 
 // IsBonded reports whether an interface is a leg of a bond.
-func IsBonded(root, netdev string) bool {
-	return netdev != "" && sysfs.Exists(filepath.Join(root, netDir, netdev, "bonding_slave"))
+func IsBonded(root, name string) bool {
+	return name != "" && sysfs.Exists(filepath.Join(root, netDir, name, "bonding_slave"))
 }
 
-// IsDownByCommand reports whether an interface, or the bond that it is a leg of, is set down.
-func IsDownByCommand(root, netdev string) (bool, error) {
-	dir := filepath.Join(root, netDir, netdev)
-	flags, err := sysfs.UnguardedUint(filepath.Join(dir, "flags"))
-	if err == nil && flags&unix.IFF_UP != 0 && IsBonded(root, netdev) {
-		flags, err = sysfs.UnguardedUint(filepath.Join(dir, "master/flags"))
+// IsDownByCommand reports whether an interface, or the bond that it is a leg of, is set
+// down, or is being set down.
+func IsDownByCommand(root, name string) (bool, error) {
+	dir := filepath.Join(root, netDir, name)
+	state, err := netdev.ReadState(dir)
+	if err == nil && state.Enabled && IsBonded(root, name) {
+		state, err = netdev.ReadState(filepath.Join(dir, "master"))
 	}
 	if err != nil {
 		return false, err
 	}
-	return flags&unix.IFF_UP == 0, nil
+	return !state.Enabled, nil
 }

@@ -105,6 +105,14 @@ func (n *NIC) SetEnabled(enabled bool) {
 	n.SetCarrier(n.carrier && enabled)
 }
 
+// BeginSetDown leaves the interface as it is while its driver is taking it down by command.
+// The carrier has gone, the flags still say that it is up, and "dormant" gives EINVAL.
+func (n *NIC) BeginSetDown() {
+	n.SetCarrier(false)
+	// Any read of a namespace's file gives that error.
+	n.host.Symlink(n.Dir+"/dormant", "/proc/self/ns/net")
+}
+
 // SetMaster enslaves the interface to another.
 func (n *NIC) SetMaster(master *NIC) {
 	n.host.link(n.Dir+"/master", master.Dir)

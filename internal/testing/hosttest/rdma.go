@@ -157,6 +157,12 @@ func (a *Adapter) SetDown() {
 	a.nic.SetEnabled(false)
 }
 
+// BeginSetDown is SetDown before the driver has finished.
+func (a *Adapter) BeginSetDown() {
+	a.Unplug()
+	a.nic.BeginSetDown()
+}
+
 // JoinBond makes the interface a leg of a bond.
 func (a *Adapter) JoinBond(bond *NIC) {
 	a.h.Mkdir(a.NetdevDir() + "/bonding_slave")
