@@ -2,6 +2,7 @@ package network_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/taintd/taintd/internal/catalog"
 	"github.com/taintd/taintd/internal/check"
 	"github.com/taintd/taintd/internal/config"
+	"github.com/taintd/taintd/internal/host/intercept"
 	"github.com/taintd/taintd/internal/policy"
 	"github.com/taintd/taintd/internal/testing/checktest"
 	"github.com/taintd/taintd/internal/testing/hosttest"
@@ -365,6 +367,35 @@ func TestAnUncabledPortThatStartsInAnUnknownState(t *testing.T) {
 	host.Write(nic.Dir+"/operstate", "down\n")
 	node.pass(time.Hour)
 	node.want(firstLink, "skipped NotInUse", "")
+}
+
+func TestALinkThatIsStillBeingSetDownHasNoFault(t *testing.T) {
+	host := hosttest.New(t)
+	nic := host.AddNIC("eth0", firstAdapter)
+	node := startLinkNode(t, host)
+	nic.BeginSetDown()
+	node.pass(time.Minute)
+	node.want(firstLink, "skipped DownByCommand", "")
+}
+
+func TestALinkThatIsRemovedWhileItIsReadHasNoFault(t *testing.T) {
+	for _, file := range []string{"carrier_up_count", "carrier_down_count", "operstate", "dormant", "flags"} {
+		t.Run(file, func(t *testing.T) {
+			host := hosttest.New(t)
+			nic := host.AddNIC("eth0", firstAdapter)
+			node := startLinkNode(t, host)
+			nic.BeginSetDown()
+			uninstall := intercept.Install(host.Root, func(call intercept.Call, askHost intercept.Func) (string, error) {
+				if filepath.Base(call.Path) == file {
+					nic.Remove()
+				}
+				return askHost(nil)
+			})
+			defer uninstall()
+			node.step()
+			node.want(firstLink, "skipped LinkGone", "")
+		})
+	}
 }
 
 func TestAFlappingLink(t *testing.T) {

@@ -73,11 +73,8 @@ type State struct {
 
 // ReadState reads the state of any interface, from its directory in sysfs.
 func ReadState(dir string) (State, error) {
-	flags, err := sysfs.UnguardedUint(filepath.Join(dir, "flags"))
-	if err != nil {
-		return State{}, err
-	}
 	var state State
+	var err error
 	state.Ups, err = sysfs.UnguardedUint(filepath.Join(dir, "carrier_up_count"))
 	if err != nil {
 		return State{}, err
@@ -90,7 +87,13 @@ func ReadState(dir string) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	state.Enabled = flags&unix.IFF_UP != 0 && (hasCarrier || !isStopped(dir))
+	isRunning := hasCarrier || !isStopped(dir)
+	// The flags come last, so that an interface which was removed meanwhile gives an error.
+	flags, err := sysfs.UnguardedUint(filepath.Join(dir, "flags"))
+	if err != nil {
+		return State{}, err
+	}
+	state.Enabled = isRunning && flags&unix.IFF_UP != 0
 	state.Carrier = hasCarrier && state.Enabled
 	return state, nil
 }
