@@ -29,12 +29,18 @@ func ext4Rules() []kmsg.Rule {
 			allocationFailed + `|failed to convert unwritten extents to written extents)`},
 		{Kind: kindFilesystemFailed, Pattern: ext4Error + ext4Where +
 			`(?:reading directory lblock|unable to read itable block|[Cc]annot read (?:block|inode) bitmap|IO failure|I/O error|Error while async write back)`},
+		{Kind: kindFilesystemFailed, Pattern: ext4Error + ext4Where +
+			`(?:IO error syncing |[Ee]rror -5 (?:reading block bitmap|loading buddy information|getting inode) |can't get inode location |` +
+			`Error writing to MMP block|error reading MMP data|Couldn't clean up the journal)`},
 		// An inode cannot be marked dirty once the disk or the journal has failed. Damage gets a line of its own first.
 		{Kind: kindFilesystemFailed, Pattern: ext4Error + ext4Where + `(?:mark_inode_dirty error|mark inode dirty \(error|Failed to mark inode)`},
 		{Kind: kindFilesystemFailed, Pattern: `JBD2: (?:Detected IO errors while flushing file data on|` +
 			`(?:I/O error|Error -\d+ detected) when updating journal superblock for) ` + journal + `\.?$`},
 
 		{Kind: kindFilesystemHalted, Pattern: ext4Error + ext4Where + `(?:Detected aborted journal|Journal has aborted|Readonly filesystem)`},
+		// A deletion that meets an aborted journal gets the error 30. With any other error it leaves damage.
+		{Kind: kindFilesystemHalted, Pattern: ext4Error + ext4Where +
+			`(?:couldn't truncate inode \d+ \(err -30\)|(?:ensure credits|write access) \(error -30\)|error -30 when attempting revoke)`},
 		{Kind: kindFilesystemHalted, Pattern: ext4 + `(?:Remounting filesystem read-only|shut down requested|This should not happen!! Data will be lost)`},
 		{Kind: kindFilesystemHalted, Pattern: `Aborting journal on device ` + journal + `\.$`},
 
