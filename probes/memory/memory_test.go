@@ -90,6 +90,24 @@ func TestAProcessNameCannotPassForAFault(t *testing.T) {
 	}
 }
 
+// A slow console or a stalled guest spreads out the lines of one group's kill.
+func TestASlowKillOfAGroupCountsOnce(t *testing.T) {
+	h := hosttest.New(t)
+	h.LogAgo(60*time.Second, hostWide, kill, groupKill)
+	for _, age := range []time.Duration{56, 52, 48, 44} {
+		h.LogAgo(age*time.Second, kill)
+	}
+	if got := checktest.Run(t, h, "").Trouble(); got != oneKill {
+		t.Errorf("got %q, want %q", got, oneKill)
+	}
+
+	// The kernel's rate limit has dropped the first line of these two reports.
+	h.LogAgo(38*time.Second, kill, kill)
+	if got := checktest.Run(t, h, "").Trouble(); got != manyKills {
+		t.Errorf("after two more kills: got %q, want %q", got, manyKills)
+	}
+}
+
 func TestHosts(t *testing.T) {
 	const arcstats = "proc/spl/kstat/zfs/arcstats"
 	const kernelBlind = "; kernel.crash host unknown KernelLogUnreadable; kernel.stalls host unknown KernelLogUnreadable"

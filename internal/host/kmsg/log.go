@@ -162,7 +162,12 @@ func (l *Log) applyRules(r record, bootTime stampConverter) (device string, kept
 			}
 			continue
 		}
-		if l.isMuted(m.Kind, r.stamp) || len(device) > maxDeviceLength {
+		if len(device) > maxDeviceLength {
+			return "", false
+		}
+		if l.isMuted(m.Kind, r.stamp) {
+			// A long report takes its time on a slow console.
+			l.mutedUntil[m.Kind] = r.stamp + muteDuration
 			return "", false
 		}
 		delete(l.mutedUntil, m.Unmutes)

@@ -21,8 +21,8 @@ type Rule struct {
 	//   - "code", after "device", splits a device's lines into a series for each code.
 	//   - "count" says how many events the line tells of.
 	Pattern string
-	// Mutes names another kind. Its lines in the second after a match are part of
-	// the same kernel report, and are dropped.
+	// Mutes names another kind. Its lines after a match are part of the same kernel
+	// report, and are dropped until none has come for muteDuration.
 	Mutes string
 	// Unmutes names a kind whose mute is ended early by a match.
 	Unmutes string
@@ -32,7 +32,8 @@ type Rule struct {
 }
 
 // muteDuration bounds a mute, since the kernel's rate limiting may drop the line that ends it.
-const muteDuration = time.Second
+// It is the interval of that rate limiting.
+const muteDuration = 5 * time.Second
 
 // A matcher is a Rule with its pattern compiled.
 type matcher struct {
