@@ -94,8 +94,8 @@ func TestAProcessNameCannotPassForAFault(t *testing.T) {
 func TestASlowKillOfAGroupCountsOnce(t *testing.T) {
 	h := hosttest.New(t)
 	h.LogAgo(60*time.Second, hostWide, kill, groupKill)
-	for _, age := range []time.Duration{56, 52, 48, 44} {
-		h.LogAgo(age*time.Second, kill)
+	for _, age := range []time.Duration{56 * time.Second, 52 * time.Second, 48 * time.Second, 44 * time.Second} {
+		h.LogAgo(age, kill)
 	}
 	if got := checktest.Run(t, h, "").Trouble(); got != oneKill {
 		t.Errorf("got %q, want %q", got, oneKill)
