@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	// searchTimeout is how long the search for holders may take.
-	searchTimeout = 10 * time.Second
+	// searchTimeout is how long the search for holders may take. It reads the link of
+	// every open file on the host, and that host may be busy.
+	searchTimeout = 30 * time.Second
 	// maxNameBytes bounds the name of a process, which the process itself chooses.
 	maxNameBytes = 24
 )
