@@ -21,6 +21,8 @@ func TestPIDsFileHandlesAndConntrackRunOut(t *testing.T) {
 		g.Run("modprobe nf_conntrack enable_hooks=1")
 		// From here on, a process that ends frees a PID that will be above the limit.
 		g.WriteFile("/proc/sys/kernel/ns_last_pid", "1000")
+		// These keep the count of tasks well above the capture's limit, even if the kernel's idle workers end.
+		g.Run("for n in {1..40}; do sleep 600 & done")
 		reachAPodsPIDLimit(g)
 		enforceKernelChecks(g)
 		agent := g.StartPod(vm.Pod{NodeName: "guest"})
@@ -55,10 +57,12 @@ func TestPIDsFileHandlesAndConntrackRunOut(t *testing.T) {
 }
 
 // fillConntrackTable holds TCP connections open, since the kernel drops other entries to make room.
+// The server is stopped, or it would close them after a minute.
 func fillConntrackTable(g *vm.Guest) {
 	g.Run("httpd -p 127.0.0.1:8080 -h /tmp")
 	g.Run(`for n in {1..16}; do exec {fd}<>/dev/tcp/127.0.0.1/8080; done
 		sleep 600 &
+		busybox killall -STOP httpd
 		echo 16 >` + conntrackLimit + `
 		for port in {30000..30040}; do echo x >/dev/udp/127.0.0.1/$port || true; done`)
 	g.AwaitKernelLog("table full, dropping packet")

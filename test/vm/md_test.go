@@ -36,6 +36,11 @@ func setSyncSpeed(g *vm.Guest, speed string) {
 	g.WriteFile("/proc/sys/dev/raid/speed_limit_max", speed)
 }
 
+// tellArray writes to a file of md0. md refuses that for a moment whenever it looks for work.
+func tellArray(g *vm.Guest, file, value string) {
+	g.Await("md to take "+value+" in "+file, func() bool { return g.Try("echo " + value + " >" + md0 + "/" + file) })
+}
+
 // wantOnlyDegraded is the verdict on a mirror that has absorbed the loss of a leg.
 func wantOnlyDegraded(t *testing.T, verdict vm.Verdict) {
 	t.Helper()
@@ -78,7 +83,7 @@ func TestRAID1ResyncCheckAndRebuild(t *testing.T) {
 		g.AwaitFile(md0+"/sync_action", "idle")
 
 		setSyncSpeed(g, slowSync)
-		g.WriteFile(md0+"/sync_action", "check")
+		tellArray(g, "sync_action", "check")
 		g.Check().WantOverall("ok")
 		g.AwaitFile(md0+"/sync_action", "check")
 		g.WriteFile(md0+"/sync_action", "idle")
@@ -146,7 +151,7 @@ func TestRAID5GrowsAndLosesTwoMembers(t *testing.T) {
 
 		setSyncSpeed(g, slowSync)
 		g.Run("mdadm -q /dev/md0 --add /dev/vde")
-		g.WriteFile(md0+"/raid_disks", "4")
+		tellArray(g, "raid_disks", "4")
 		g.Await("the reshape", func() bool {
 			return g.Try("cd " + md0 + "; grep -qx reshape sync_action || { echo reshape >sync_action; false; }")
 		})

@@ -61,7 +61,7 @@ func TestThrashing(t *testing.T) {
 		g.ThrottleDisk("virtio0/virtio-backend", 6_000_000)
 		g.Run(`mount -o remount,size=1G /tmp
 			available() { awk '/MemAvailable/ { print $2 }' /proc/meminfo; }
-			while (($(available) > 9000)); do fallocate -l $((($(available) - 7000) / 2))K /tmp/ballast$((++n)); done`)
+			while free=$(available); ((free > 9000)); do fallocate -l $(((free - 7000) / 2))K /tmp/ballast$((++n)); done`)
 		g.Start("while true; do for n in 1 2 3; do /var/lib/kubelet/program$n version &>/dev/null || true; done; done")
 		g.AwaitFile("/proc/pressure/memory", `full avg10=([7-9]|\d\d+)\..*`)
 		agent.AwaitFinding("memory.pressure", "critical MemoryStalls")

@@ -83,7 +83,12 @@ func TestBriefOutage(t *testing.T) {
 		mountNVMe(g, "commit=600")
 		agent := startHealthyAgent(t, g)
 
+		// The agent's own fsync commits too, once its data is written. So the outage must not begin within one.
+		worker := findWorker(g)
+		g.Run("kill -STOP " + worker)
+		g.Await("the worker to stop", func() bool { return g.Run("grep -Ls stopped /proc/"+worker+"/task/*/status || true") == "" })
 		g.BreakDisk("disk0", vm.Writes)
+		g.Run("kill -CONT " + worker)
 		g.Fail("dd if=/dev/zero of=" + vm.DataFile + " bs=4k count=1 conv=notrunc oflag=direct")
 		time.Sleep(outage)
 		g.MendDisk("disk0")
