@@ -65,7 +65,7 @@ func TestHungTaskSoftLockupAndOops(t *testing.T) {
 		hangATask(g, "/dev/vdc")
 		crashProgramsNamedLikeTheKernel(g)
 		g.Check().WantNoBlame("kernel")
-		node.WantHistory("")
+		wantHistory(t, node, "")
 
 		lockUpTheCPUTwice(g)
 		node.Await(stalls)
@@ -101,7 +101,7 @@ func TestHungTaskSoftLockupAndOops(t *testing.T) {
 		g.ConnectToAPIServer(plane.Admin.Host)
 		g.StartPod(pod).AwaitOverall("ok")
 		node.Await()
-		node.WantHistory("", stalls, oops, stalls, "", oops, "")
+		wantHistory(t, node, "", stalls, oops, stalls, "", oops, "")
 	})
 }
 

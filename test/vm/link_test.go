@@ -134,7 +134,7 @@ func TestLinkTaintsOnlyForAFault(t *testing.T) {
 		agent.AwaitSubject(linkCheck, linkOf(lost), "ok").WantNoBlame("network")
 
 		g.Reboot()
-		node.WantHistory("")
+		wantHistory(t, node, "")
 		g.SetLink("nic2", false)
 		g.SetCheck(linkCheck, "grace", "0s")
 		g.ConnectToAPIServer(plane.Admin.Host)
@@ -148,6 +148,6 @@ func TestLinkTaintsOnlyForAFault(t *testing.T) {
 
 		setCable(g, lost, true)
 		node.Await()
-		node.WantHistory("", taint, "")
+		wantHistory(t, node, "", taint, "")
 	})
 }

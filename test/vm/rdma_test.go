@@ -34,11 +34,11 @@ func TestSoftRoCEPort(t *testing.T) {
 		rig.Await(t, "the Node remembers the port", true, func() bool {
 			return strings.Contains(node.Get().Annotations[nodestate.StateAnnotation], "first0")
 		})
-		awaitPort(t, agent, 0, "ok Healthy")
-		awaitPort(t, agent, 1, "skipped NeverActive")
+		awaitPort(agent, 0, "ok Healthy")
+		awaitPort(agent, 1, "skipped NeverActive")
 
-		makeFalseRDMAAlarms(t, g, agent)
-		node.WantHistory("")
+		makeFalseRDMAAlarms(g, agent)
+		wantHistory(t, node, "")
 
 		g.SetLink("nic0", false)
 		node.Await(taint)
@@ -53,37 +53,36 @@ func TestSoftRoCEPort(t *testing.T) {
 		g.ConnectToAPIServer(plane.Admin.Host)
 		addSoftRoCE(g, "second")
 		agent = g.StartPod(pod)
-		awaitPort(t, agent, 0, "unknown ComingUp")
-		node.WantHistory("", taint, "")
+		awaitPort(agent, 0, "unknown ComingUp")
+		wantHistory(t, node, "", taint, "")
 		agent.SetCheck(rdmaCheck, "bootWait", "0s")
 		node.Await(taint)
 
 		g.SetLink("nic0", true)
 		node.Await()
 		agent.Verdict().WantMessage(rdmaCheck, "second0 port 1 is active")
-		node.WantHistory("", taint, "", taint, "")
+		wantHistory(t, node, "", taint, "", taint, "")
 	})
 }
 
 // makeFalseRDMAAlarms takes the first port away in each harmless way, and brings it back.
-func makeFalseRDMAAlarms(t *testing.T, g *vm.Guest, agent *vm.Agent) {
-	t.Helper()
+func makeFalseRDMAAlarms(g *vm.Guest, agent *vm.Agent) {
 	g.Run("ip link set first-eth0 down")
-	awaitPort(t, agent, 0, "skipped Disabled")
+	awaitPort(agent, 0, "skipped Disabled")
 	g.Run("ip link set first-eth0 up")
-	awaitPort(t, agent, 0, "ok Healthy")
+	awaitPort(agent, 0, "ok Healthy")
 
 	// The kernel removes a soft RoCE device when its interface leaves the namespace.
 	g.Run("ip netns add pod; ip link set first-eth0 netns pod")
 	g.Await("the device to go", func() bool { return g.Try("test ! -e /sys/class/infiniband/first0") })
-	awaitPort(t, agent, 0, "skipped InPod")
+	awaitPort(agent, 0, "skipped InPod")
 	g.Run("ip -n pod link set first-eth0 netns 1; rdma link add first0 type rxe netdev first-eth0; ip link set first-eth0 up")
-	awaitPort(t, agent, 0, "ok Healthy")
+	awaitPort(agent, 0, "ok Healthy")
 
 	g.Run("rmmod e1000")
-	awaitPort(t, agent, 0, "unknown ComingUp")
+	awaitPort(agent, 0, "unknown ComingUp")
 	addSoftRoCE(g, "first")
-	awaitPort(t, agent, 0, "ok Healthy")
+	awaitPort(agent, 0, "ok Healthy")
 }
 
 // addSoftRoCE loads the drivers, and gives each card a device. With the prefix "a", the
@@ -98,15 +97,6 @@ func addSoftRoCE(g *vm.Guest, prefix string) {
 }
 
 // awaitPort waits until the port of a card has a finding, given as "status Reason".
-func awaitPort(t *testing.T, agent *vm.Agent, card int, want string) {
-	t.Helper()
-	subject := vm.NICAddress(card) + "/1"
-	rig.Await(t, "WRONG VERDICT: the finding about "+subject, want, func() string {
-		for _, f := range agent.Verdict().Findings {
-			if f.Check == rdmaCheck && f.Subject == subject {
-				return f.Status.String() + " " + f.Reason
-			}
-		}
-		return "none"
-	})
+func awaitPort(agent *vm.Agent, card int, want string) {
+	agent.AwaitSubject(rdmaCheck, vm.NICAddress(card)+"/1", want)
 }

@@ -42,10 +42,10 @@ func TestTaintThroughAReboot(t *testing.T) {
 		agent.AwaitRound("memory.ecc").Want("memory.ecc", "critical UncorrectedError")
 
 		g.Reboot()
-		node.WantHistory("", taint)
+		wantHistory(t, node, "", taint)
 		g.ConnectToAPIServer(plane.Admin.Host)
 		g.StartPod(pod).AwaitOverall("ok")
 		node.Await()
-		node.WantHistory("", taint, "")
+		wantHistory(t, node, "", taint, "")
 	})
 }

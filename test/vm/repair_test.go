@@ -52,7 +52,7 @@ func TestRepairFromFaultToReturnToQuarantine(t *testing.T) {
 		h.node.Await(verifyingTaint)
 		g.WriteFile("/var/verdict", "0\n")
 		h.awaitReturn()
-		h.node.WantHistory("", poisonedTaint, verifyingTaint, "")
+		wantHistory(t, h.node, "", poisonedTaint, verifyingTaint, "")
 
 		t.Log("The fault returns, and outlasts a second reboot. That is the third strike.")
 		poisonAtEveryBoot(g)
@@ -64,7 +64,7 @@ func TestRepairFromFaultToReturnToQuarantine(t *testing.T) {
 			t.Errorf("WRONG VERDICT: there are %d strikes", status.Strikes)
 		}
 		h.node.Await(quarantinedTaint)
-		h.node.WantHistory("", poisonedTaint, verifyingTaint, "", poisonedTaint, quarantinedTaint)
+		wantHistory(t, h.node, "", poisonedTaint, verifyingTaint, "", poisonedTaint, quarantinedTaint)
 		h.wantNoOtherRestart()
 	})
 }

@@ -67,7 +67,7 @@ func (g *Guest) startAgent(command string) *Agent {
 	// The kubelet gives this score to a node-critical pod.
 	pid := g.Runf("echo -997 >/proc/self/oom_score_adj; %s &>%s & echo $!", command, agentOutput)
 	a := &Agent{guest: g, PID: pid}
-	a.awaitWithin(stepTimeout, Verdict.isComplete, "every check to report")
+	a.awaitComplete()
 	return a
 }
 
@@ -111,10 +111,15 @@ func (a *Agent) Status() report.Status {
 	return status
 }
 
-// Verdict returns what the agent says now.
+// Verdict returns what the agent says now, or as soon as no check's answer is late.
 func (a *Agent) Verdict() Verdict {
 	a.guest.t.Helper()
-	return Verdict{Report: a.Status().Report, t: a.guest.t}
+	return a.awaitComplete()
+}
+
+func (a *Agent) awaitComplete() Verdict {
+	a.guest.t.Helper()
+	return a.awaitWithin(stepTimeout, Verdict.isComplete, "every check to report")
 }
 
 // AwaitFinding waits until a check has one of these findings, and returns that verdict.
@@ -149,7 +154,7 @@ func (a *Agent) awaitWithin(timeout time.Duration, isRight func(Verdict) bool, w
 	g.note("await %s", what)
 	var verdict Verdict
 	cameRight := poll(timeout, func() bool {
-		verdict = a.Verdict()
+		verdict = Verdict{Report: a.Status().Report, t: g.t}
 		return isRight(verdict)
 	})
 	if !cameRight {

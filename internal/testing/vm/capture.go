@@ -27,14 +27,20 @@ func (g *Guest) Replay(secrets ...string) Verdict {
 	g.t.Helper()
 	g.writeConfig()
 	var verdict Verdict
+	var warning string
+	// In a slow guest, a reading can be late while the checks run, and in time for the capture.
 	poll(stepTimeout, func() bool {
-		verdict = g.replayOnce(append(secrets, commandLineArgument))
-		return verdict.isComplete()
+		verdict, warning = g.replayOnce(append(secrets, commandLineArgument))
+		return verdict.isComplete() && warning == ""
 	})
+	if warning != "" {
+		g.t.Errorf("WRONG VERDICT: %s", warning)
+	}
 	return verdict
 }
 
-func (g *Guest) replayOnce(secrets []string) Verdict {
+// replayOnce also returns the capture's warning, which says if a replay differs from what the checks found.
+func (g *Guest) replayOnce(secrets []string) (verdict Verdict, warning string) {
 	g.t.Helper()
 	output, err := g.Start("taintd capture --config " + configFile + " --output " + captureFile).Wait()
 	if err != nil {
@@ -46,9 +52,8 @@ func (g *Guest) replayOnce(secrets []string) Verdict {
 		g.t.Fatalf("WRONG VERDICT: the capture is refused: %v", err)
 	}
 	g.wantNoSecrets(archive, secrets)
-	// taintd capture has compared a replay with what the checks found.
 	if captured.Facts.Warning != "" {
-		g.t.Errorf("WRONG VERDICT: %s", captured.Facts.Warning)
+		g.t.Logf("The capture has a warning: %s", captured.Facts.Warning)
 	}
 
 	cfg, err := config.Parse("config.yaml", captured.Config, catalog.Checks())
@@ -60,7 +65,7 @@ func (g *Guest) replayOnce(secrets []string) Verdict {
 	if err != nil || len(replayed.Missing) > 0 {
 		g.t.Fatalf("WRONG VERDICT: the capture does not replay: %v, and it lacks %q", err, replayed.Missing)
 	}
-	return Verdict{Report: replayed.Report, t: g.t}
+	return Verdict{Report: replayed.Report, t: g.t}, captured.Facts.Warning
 }
 
 func (g *Guest) wantNoSecrets(archive string, secrets []string) {

@@ -67,7 +67,7 @@ func (g *Guest) StartService(nodeName string, credentials *rest.Config) *Agent {
 	g.writeConfig()
 	g.Run("systemctl enable --now taintd; sync")
 	agent := &Agent{guest: g, PID: g.Run("systemctl show --value --property MainPID taintd")}
-	agent.awaitWithin(stepTimeout, Verdict.isComplete, "every check to report")
+	agent.awaitComplete()
 	return agent
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/taintd/taintd/internal/host/blocking"
 	"github.com/taintd/taintd/internal/report"
 	"github.com/taintd/taintd/probes"
 )
@@ -72,10 +73,16 @@ func (v Verdict) WantNoBlame(groups ...string) {
 }
 
 // isComplete reports whether every check has had its answer. On a busy machine,
-// taintd can stop waiting for a child process that is only slow to start.
+// taintd can stop waiting for a child process or a read that is only slow.
 func (v Verdict) isComplete() bool {
-	isLate := func(f probes.Finding) bool { return f.Reason == probes.NotReported || f.Reason == "NoAnswer" }
 	return len(v.Findings) > 0 && !slices.ContainsFunc(v.Findings, isLate)
+}
+
+func isLate(f probes.Finding) bool {
+	if f.Status != probes.Unknown {
+		return false
+	}
+	return f.Reason == probes.NotReported || f.Reason == "NoAnswer" || strings.Contains(f.Message, blocking.ErrBlocked.Error())
 }
 
 func (v Verdict) has(check string, findings []string) bool {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/taintd/taintd/internal/host/blocking"
 	"github.com/taintd/taintd/internal/report"
 	"github.com/taintd/taintd/probes"
 )
@@ -61,5 +62,26 @@ func TestVerdictRefusesWhatIsWrong(t *testing.T) {
 				t.Errorf("the failure is %q, want one: %t", failure, test.isWrong)
 			}
 		})
+	}
+}
+
+// A case waits for a late answer, but never for a fault or another unknown finding to pass.
+func TestOnlyALateAnswerLeavesAVerdictIncomplete(t *testing.T) {
+	blocked := "read /sys/class/net/eth0/flags: " + blocking.ErrBlocked.Error()
+	tests := []struct {
+		finding    probes.Finding
+		isComplete bool
+	}{
+		{finding: probes.Finding{Status: probes.Unknown, Reason: probes.NotReported}},
+		{finding: probes.Finding{Status: probes.Unknown, Reason: "NoAnswer"}},
+		{finding: probes.Finding{Status: probes.Unknown, Reason: "Unreadable", Message: blocked}},
+		{finding: probes.Finding{Status: probes.Unknown, Reason: "Unreadable", Message: "permission denied"}, isComplete: true},
+		{finding: probes.Finding{Status: probes.Critical, Reason: "Hung", Message: blocked}, isComplete: true},
+	}
+	for _, test := range tests {
+		verdict := Verdict{Report: report.Report{Findings: []probes.Finding{{Status: probes.OK}, test.finding}}}
+		if verdict.isComplete() != test.isComplete {
+			t.Errorf("with %+v, isComplete is not %t", test.finding, test.isComplete)
+		}
 	}
 }
