@@ -63,7 +63,9 @@ type Machine struct {
 func (m Machine) qemuArgs(kernel image.Kernel) []string {
 	args := []string{
 		"-nodefaults", "-display", "none", "-nic", "none",
-		"-accel", "tcg", "-machine", "q35", "-cpu", "Nehalem",
+		"-accel", "tcg", "-machine", "q35",
+		// Without RDRAND, programs wait for seconds while the kernel gathers entropy.
+		"-cpu", "Nehalem,+rdrand",
 		"-m", strconv.Itoa(cmp.Or(m.MemoryMiB, defaultMemoryMiB)),
 		// The kernel's own PCIe driver handles hot removal and errors, as on a server.
 		"-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",

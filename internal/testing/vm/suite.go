@@ -82,7 +82,7 @@ func prepare(dir string) error {
 		return err
 	}
 	suite.dir = dir
-	// A guest spends about a third of its time waiting.
+	// A guest spends some of its time waiting, so there are more of them than cores.
 	suite.busy = make(chan struct{}, runtime.GOMAXPROCS(0)*3/2)
 
 	programs, err := buildPrograms(ctx, dir)
