@@ -66,8 +66,14 @@ func (g *Guest) startAgent(command string) *Agent {
 	g.writeConfig()
 	// The kubelet gives this score to a node-critical pod.
 	pid := g.Runf("echo -997 >/proc/self/oom_score_adj; %s &>%s & echo $!", command, agentOutput)
+	return g.awaitAgent(pid)
+}
+
+// awaitAgent returns the agent with a process ID, once every check has reported.
+func (g *Guest) awaitAgent(pid string) *Agent {
+	g.t.Helper()
 	a := &Agent{guest: g, PID: pid}
-	a.awaitComplete()
+	a.Verdict()
 	return a
 }
 
@@ -113,11 +119,6 @@ func (a *Agent) Status() report.Status {
 
 // Verdict returns what the agent says now, or as soon as no check's answer is late.
 func (a *Agent) Verdict() Verdict {
-	a.guest.t.Helper()
-	return a.awaitComplete()
-}
-
-func (a *Agent) awaitComplete() Verdict {
 	a.guest.t.Helper()
 	return a.awaitWithin(stepTimeout, Verdict.isComplete, "every check to report")
 }

@@ -66,9 +66,8 @@ func (g *Guest) StartService(nodeName string, credentials *rest.Config) *Agent {
 	g.WriteFile("/etc/taintd/kubeconfig", g.kubeconfig(credentials))
 	g.writeConfig()
 	g.Run("systemctl enable --now taintd; sync")
-	agent := &Agent{guest: g, PID: g.Run("systemctl show --value --property MainPID taintd")}
-	agent.awaitComplete()
-	return agent
+	pid := g.Run("systemctl show --value --property MainPID taintd")
+	return g.awaitAgent(pid)
 }
 
 func (g *Guest) kubeconfig(credentials *rest.Config) string {
