@@ -31,8 +31,8 @@ type Rule struct {
 	NewDecoder func() Decoder
 }
 
-// muteDuration bounds a mute, since the kernel's rate limiting may drop the line that ends it.
-// It is the interval of that rate limiting.
+// muteDuration is how long a mute lasts after its latest line, since the kernel's rate
+// limiting may drop the line that ends it. It is the interval of that rate limiting.
 const muteDuration = 5 * time.Second
 
 // A matcher is a Rule with its pattern compiled.
